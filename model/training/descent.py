@@ -4,6 +4,7 @@ import copy
 import math
 import sys
 import time
+from collections.abc import Callable
 from dataclasses import asdict, dataclass, field
 from typing import Any
 
@@ -24,6 +25,8 @@ _START_WEIGHT = 0.02  # Left out of the loss altogether, a stream's first sample
 _TIE_DB = 0.25
 _SAVE_SECONDS = 5.0
 _BAR = "{desc} {percentage:3.0f}%|{bar:24}| {elapsed}<{remaining}{postfix}"
+
+Watch = Callable[[nn.Module], None]
 
 
 @dataclass
@@ -54,6 +57,7 @@ def descend(
     journal: Journal,
     stage: str,
     sparsity: Sparsity | None = None,
+    watch: Watch | None = None,
 ) -> Progress:
     """Train `module`, or go on from the journal's `stage`, and leave it with its best weights."""
     sparsifier = None if sparsity is None else Sparsifier(module, sparsity)
@@ -104,6 +108,8 @@ def descend(
             run.share = max(before, budget.used(run.seconds, run.steps))
             if sparsifier is not None:
                 sparsifier.after_step(run.share)
+            if watch is not None:
+                watch(module)
             if int(run.share * _VALIDATIONS) > int(before * _VALIDATIONS):
                 error_db = objective.validate(module)
                 bar.set_postfix_str(f"validation {error_db:.2f} dB", refresh=False)

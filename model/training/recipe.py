@@ -39,8 +39,11 @@ class Recipe:
     frame_samples: int = 72  # that are scored
     warmup: int = 16  # samples that a network with feedback is given to leave its zero state
     paper: bool = False
+    steady: bool = False  # The rate neither ramps up nor decays.
 
     def rate_at(self, step: int, progress: float) -> float:
+        if self.steady:
+            return self.learning_rate
         if self.paper:
             return self.learning_rate * 0.5 ** int(_PAPER_HALVINGS * progress)
         return self.learning_rate * min(1, (step + 1) / _RAMP_STEPS) * (1 - progress)

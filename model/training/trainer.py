@@ -8,12 +8,13 @@ import numpy as np
 import scipy.linalg  # noqa: F401  Numba calls its BLAS, which must be loaded to be limited.
 import torch
 from threadpoolctl import threadpool_limits
+from torch import nn
 
 from dpdforge.model.capture import Capture
 from dpdforge.model.fused_gru import fused_grus
 from dpdforge.model.model import Model
 from dpdforge.model.networks import Architecture
-from dpdforge.model.training.descent import descend
+from dpdforge.model.training.descent import Progress, Watch, descend
 from dpdforge.model.training.journal import Journal
 from dpdforge.model.training.least_squares import solve
 from dpdforge.model.training.objective import Likeness, Linearity, is_linear
@@ -38,29 +39,19 @@ class Trainer:
         budget: Budget,
         twins: Sequence[Model] = (),
         sparsity: Sparsity | None = None,
+        start: Model | None = None,
+        watch: Watch | None = None,
     ) -> Model:
-        """Fit a predistorter through `twins`, or a twin of the amplifier if there are none."""
+        """Fit a predistorter through `twins`, or a twin of the amplifier if there are none.
+
+        It begins with a copy of the weights of `start`, or else with random ones.
+        """
         with torch.random.fork_rng(devices=[]):
             torch.manual_seed(self.seed)
             module = architecture.build()
-        setting = module, self.capture, self.recipe, self.device
-        stage = f"{'dpd' if twins else 'pa'} {name}"
-        with _lean_threads():
-            objective = Linearity(*setting, twins) if twins else Likeness(*setting)
-            with fused_grus(module.to(self.device), *objective.plants):
-                if is_linear(module):
-                    run = solve(module, objective, budget, self.seed)
-                else:
-                    run = descend(
-                        module,
-                        objective,
-                        self.recipe,
-                        budget,
-                        self.seed,
-                        self.journal,
-                        stage,
-                        sparsity,
-                    )
+        if start is not None:
+            module.load_state_dict(start.module.state_dict())
+        run = self.train(name, module, budget, twins, sparsity, watch)
         how = {"least_squares": True} if is_linear(module) else asdict(self.recipe)
         recipe = (
             how
@@ -78,6 +69,26 @@ class Trainer:
         capture, twin = self.capture, next(iter(twins), None)
         known = capture.spec, capture.gain, capture.name
         return Model(module.cpu().eval(), name, architecture, *known, twin, recipe=recipe)
+
+    def train(
+        self,
+        name: str,
+        module: nn.Module,
+        budget: Budget,
+        twins: Sequence[Model] = (),
+        sparsity: Sparsity | None = None,
+        watch: Watch | None = None,
+    ) -> Progress:
+        """Do the same to any module, in place. `watch` sees it after each step of the optimiser."""
+        setting = module, self.capture, self.recipe, self.device
+        with _lean_threads():
+            objective = Linearity(*setting, twins) if twins else Likeness(*setting)
+            with fused_grus(module.to(self.device), *objective.plants):
+                if is_linear(module):
+                    return solve(module, objective, budget, self.seed)
+                stage = f"{'dpd' if twins else 'pa'} {name}"
+                how = self.recipe, budget, self.seed, self.journal
+                return descend(module, objective, *how, stage, sparsity, watch)
 
 
 @contextmanager

@@ -141,3 +141,17 @@ def test_a_capture_takes_the_units_of_its_twins():
     assert at_scale_of([halved], CAPTURE).gain == pytest.approx(CAPTURE.gain / 2, rel=1e-4)
     with pytest.raises(InputError, match=r"halved has 0\.50 times the gain of exact"):
         at_scale_of([TWIN, halved], CAPTURE)
+
+
+def test_a_training_goes_on_from_a_copy_of_a_model_and_can_be_watched():
+    first = TRAINER.fit("first", SMALL, Budget(steps=60), [TWIN])
+    before, seen = first.module.out.weight.clone(), []
+    steady = replace(TRAINER, recipe=replace(TRAINER.recipe, learning_rate=1e-3, steady=True))
+
+    def watch(module):
+        seen.append(module.out.weight.clone())
+
+    steady.fit("second", SMALL, Budget(steps=5), [TWIN], start=first, watch=watch)
+    assert len(seen) == 5 and torch.equal(first.module.out.weight, before)
+    assert 0 < (seen[-1] - before).abs().max() < 0.02
+    assert steady.recipe.rate_at(0, 0) == steady.recipe.rate_at(500, 0.99) == 1e-3
