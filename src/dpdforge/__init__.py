@@ -10,6 +10,7 @@ if TYPE_CHECKING:
     from dpdforge._report import report
     from dpdforge._run import run
     from dpdforge._simulate import simulate
+    from dpdforge._study import study
     from dpdforge._train import train
     from dpdforge._vendor_report import vendor_report
 
@@ -20,6 +21,7 @@ __all__ = [
     "report",
     "run",
     "simulate",
+    "study",
     "train",
     "vendor_report",
 ]
