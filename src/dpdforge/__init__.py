@@ -6,6 +6,7 @@ from typing import TYPE_CHECKING, Any
 if TYPE_CHECKING:
     from dpdforge._compile import compile
     from dpdforge._evaluate import evaluate
+    from dpdforge._explore import explore
     from dpdforge._inspect import inspect
     from dpdforge._report import report
     from dpdforge._run import run
@@ -17,6 +18,7 @@ if TYPE_CHECKING:
 __all__ = [
     "compile",
     "evaluate",
+    "explore",
     "inspect",
     "report",
     "run",

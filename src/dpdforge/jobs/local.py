@@ -68,7 +68,11 @@ class LocalWorkers:
                 self._broken |= process.wait() >= 0 and not joined
 
     def _start(self) -> subprocess.Popen[bytes] | None:
-        settings = {"PYTHONPATH": os.pathsep.join(sys.path), "OMP_NUM_THREADS": "1"}
+        settings = {
+            "PYTHONPATH": os.pathsep.join(sys.path),
+            "OMP_NUM_THREADS": "1",
+            "TQDM_DISABLE": "1",  # The bars of several workers would overwrite each other.
+        }
         with self._starting:
             if self._closed:
                 return None

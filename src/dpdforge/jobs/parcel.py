@@ -32,6 +32,9 @@ def pack(call: tuple[Any, ...]) -> tuple[bytes, dict[str, Any]]:
             arrays[key := key_of(value)] = value
             return key
 
+    for name, module in list(sys.modules.items()):
+        if name.startswith("_dpdforge_user_"):  # From a `file.py:name`, which no worker can import.
+            cloudpickle.register_pickle_by_value(module)
     Pickler(content).dump(call)
     return content.getvalue(), arrays
 

@@ -1,0 +1,1 @@
+"""The search for the designs that trade linearity against hardware best."""
