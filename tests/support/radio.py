@@ -1,0 +1,33 @@
+"""Writes the converter wrapper around a small core."""
+
+from dataclasses import replace
+
+from dpdforge.hls import radio
+from dpdforge.hls.radio.sizing import Radio
+from dpdforge.hls.verilog.scheduler import latency_cycles
+from dpdforge.sim.radio_player import Wrapper
+from support.netlists import design_of, scheduler_netlist
+from support.rtl import write_rtl
+
+
+def small_design(lane=(True, 2, 0), plan=(2, 2, 12, 3), **changes):
+    return replace(design_of(scheduler_netlist(*lane), *plan), **changes)
+
+
+def write_wrapper(design, folder, beat=None):
+    """Return the wrapper, and its description."""
+    rtl, pipeline = write_rtl(design, folder)
+    stream = design.interleaved
+    said = radio.write(
+        design,
+        pipeline,
+        folder,
+        [path.relative_to(folder).as_posix() for path in rtl.files],
+        core_latency_cycles=latency_cycles(
+            stream.plan, pipeline, stream.clock_hz / stream.sample_rate_hz
+        ),
+        output_peak=1.6,
+        beat=beat,
+    )
+    files = [*rtl.files, *(folder / name for name in said["rtl"])]
+    return Wrapper(Radio(design, said["samples_per_beat"]), files, said["latency_cycles"]), said
