@@ -34,40 +34,59 @@ class DoesNotForgetError(TargetError):
 
 @dataclass(frozen=True)
 class Planner:
-    """Makes plans for one graph and rate. `lanes` and `block` are None unless fixed by hand."""
+    """Makes plans for one graph and rate. `lanes` and `block` are None unless fixed by hand.
+
+    `samples_per_clock` is that of one channel.
+    """
 
     graph: Graph
     samples_per_clock: float
     lanes: int | None = None
     block: int | None = None
+    channels: int = 1
+
+    @property
+    def _least_lanes(self) -> float:
+        return RATE_MARGIN * self.samples_per_clock * self.channels
 
     def sequential(self) -> StreamPlan:
+        """Return the plan with no blocks: the channels divided evenly among the fewest lanes."""
         lookahead, history = output_extent(self.graph)
-        return StreamPlan(1, 1, None, 0, history, lookahead)
+        divisors = (n for n in range(1, self.channels) if self.channels % n == 0)
+        lanes = next((n for n in divisors if n >= self._least_lanes), self.channels)
+        return StreamPlan(lanes, lanes, None, 0, history, lookahead, self.channels)
+
+    @property
+    def divides_well(self) -> bool:
+        """Whether the sequential plan keeps at least half of its lanes busy."""
+        return self.sequential().lanes <= 2 * math.ceil(self._least_lanes)
 
     def blocked(self, warmup: int) -> StreamPlan:
         """Return the plan with the fewest lanes, and for those the shortest block."""
         plan = replace(self.sequential(), warmup=warmup)
-        overlap, needed = plan.lead + plan.lookahead, RATE_MARGIN * self.samples_per_clock
-        beat = 2 ** max(0, math.ceil(math.log2(self.samples_per_clock) - 1e-9))
-        if self.block and (self.block % beat or self.block < LEAST_BLOCK_BEATS * beat):
-            nearest = beat * max(LEAST_BLOCK_BEATS, round(self.block / beat))
+        overlap, needed = plan.lead + plan.lookahead, self._least_lanes
+        beat = 2 ** max(0, math.ceil(math.log2(needed / RATE_MARGIN) - 1e-9))
+        # The blocks of all channels together are whole beats, so each is whole units.
+        unit = beat // math.gcd(beat, self.channels)
+        fewest = math.ceil(LEAST_BLOCK_BEATS * beat / self.channels / unit)
+        if self.block and (self.block % unit or self.block < fewest * unit):
+            nearest = unit * max(fewest, round(self.block / unit))
             raise TargetError(
                 f"a block of {self.block} is not {LEAST_BLOCK_BEATS} or more whole beats of "
                 f"{beat} samples: give --block {nearest}"
             )
-        longest = max(LEAST_BLOCK_BEATS * beat, _LONGEST_BLOCK[bool(self.graph.looped)] * overlap)
+        longest = max(fewest * unit, _LONGEST_BLOCK[bool(self.graph.looped)] * overlap)
         longest = self.block or (MOST_BLOCK if self.lanes else min(longest, MOST_BLOCK))
         for lanes in count(math.floor(needed) + 1):
-            beats = max(LEAST_BLOCK_BEATS, math.ceil(overlap * needed / (lanes - needed) / beat))
-            if beats * beat <= longest and lanes >= (self.lanes or 0):
+            units = max(fewest, math.ceil(overlap * needed / (lanes - needed) / unit))
+            if units * unit <= longest and lanes >= (self.lanes or 0):
                 break
         if self.lanes and lanes != self.lanes:
             raise TargetError(
                 f"{self.lanes} lanes cannot keep up with this rate when blocks overlap by "
                 f"{overlap} samples: give --lanes {lanes}"
             )
-        return replace(plan, lanes=lanes, samples_per_beat=beat, block=self.block or beats * beat)
+        return replace(plan, lanes=lanes, samples_per_beat=beat, block=self.block or units * unit)
 
 
 def blocked_floats(

@@ -7,12 +7,15 @@ from typing import Any
 
 from dpdforge.hls.affine import Affine
 from dpdforge.hls.netlist import (
+    BANK,
     OUTSIDE,
+    PORT_VALUES,
     PORTS,
     STEP,
     WORD,
     Add,
     Clamp,
+    Coefficient,
     Constant,
     Delay,
     Lookup,
@@ -21,7 +24,6 @@ from dpdforge.hls.netlist import (
     Multiply,
     Netlist,
     Op,
-    Port,
     Probe,
     Range,
     Select,
@@ -53,18 +55,14 @@ class NetlistBuilder:
     """
 
     def __init__(self) -> None:
-        self.values = [
-            Value(Port("i"), WORD, "sample_i", "ports"),
-            Value(Port("q"), WORD, "sample_q", "ports"),
-            Value(Port("outside"), Range(-1, 0), "sample_outside", "ports"),
-            Value(Port("step"), Range(0, 1), "sample_step", "ports"),
-        ]
+        self.values = [*PORT_VALUES]
         self.layer = self.name = "layer"
         self._tables: list[Table] = []
         self._known: dict[Op, int] = {}
         self._forms: dict[int, Affine] = {}
         self._furthest = 1
         self._gone: dict[int, Term] = {0: OUTSIDE}
+        self._bank: Term | None = None
 
     def range_of(self, term: Term) -> Range:
         return self.values[term.value].range.shifted(term.shift)
@@ -222,13 +220,46 @@ class NetlistBuilder:
         op = Delay(self.clamp(following, *late.range), late.op.steps)
         self.values[select.a.value] = replace(late, op=op)
 
+    def coefficient(
+        self, node: str, row: int, column: int | None, frac_bits: int, trained: int, bits: int
+    ) -> Term:
+        """Return a signed word of `bits` from the bank that this block runs on."""
+        op = Coefficient(self.block_bank(), node, row, column, frac_bits, trained)
+        return self._append(op, Range(-1 << bits - 1, (1 << bits - 1) - 1))
+
+    def block_bank(self) -> Term:
+        """Return the bank of the block's first sample inside the stream, and hold it from then on.
+
+        Earlier steps leave nothing behind, so no result can come from a mixture of banks.
+        """
+        if self._bank is None:
+            name, self.name = self.name, "bank_unchosen"
+            first, flag = self._age(1), Range(-1, 0)
+            unchosen, held = (self._append(Delay(Term(-1), 1), flag) for _ in range(2))
+            choosing = self.select(first, unchosen, self.constant(-1))
+            still = self.select(choosing, self.constant(0), OUTSIDE)
+            self.name = "bank_of_block"
+            self._bank = self.select(choosing, held, BANK)
+            for late, source in ((unchosen, still), (held, self._bank)):
+                self.values[late.value] = replace(self.values[late.value], op=Delay(source, 1))
+            self.name = name
+        return self._bank
+
+    def _age(self, steps: int) -> Term:
+        """Return a value that is negative in the first `steps` steps of a block.
+
+        The step count's range is settled in `finish`, so only this value's sign may be read. Its
+        constant is its own, so that interleaving can scale it.
+        """
+        self._furthest = max(self._furthest, steps)
+        count = self._append(Constant(steps), Range(steps, steps))
+        return self._append(Add(STEP, count, True), Range(-steps, 0))
+
     def _outside(self, steps: int) -> Term:
         """Return -1 if the sample from `steps` steps ago lies outside this block or stream."""
         if steps not in self._gone:
             name, self.name = self.name, f"{self.layer}_outside"
-            self._furthest = max(self._furthest, steps)
-            # The step count's range is settled in `finish`, so only this value's sign is read.
-            age = self._append(Add(STEP, self.constant(steps), True), Range(-steps, 0))
+            age = self._age(steps)
             late = self._value(Delay(OUTSIDE, steps), Range(-1, 0))
             self._gone[steps] = self.select(age, late, self.constant(-1))
             self.name = name

@@ -3,7 +3,8 @@
 import logging
 import math
 import re
-from dataclasses import dataclass
+import zlib
+from dataclasses import dataclass, replace
 
 import numpy as np
 import torch
@@ -23,10 +24,12 @@ from dpdforge.hls.estimate import estimate_design
 from dpdforge.hls.floats import GraphModule
 from dpdforge.hls.golden import golden, to_signal, to_words
 from dpdforge.hls.graph import Graph
+from dpdforge.hls.interleaving import interleaved_netlist, interleaved_plan, streams_per_lane
 from dpdforge.hls.lowering import Precision, lower
 from dpdforge.hls.parts import Resources, capacity
 from dpdforge.hls.pipeline import Pipeline, build_pipeline
 from dpdforge.hls.plan import StreamPlan
+from dpdforge.hls.reloadable import reloadable
 from dpdforge.hls.request import Request
 from dpdforge.hls.search import LEAST_BRAM18_PRICE, LEAST_DSP_PRICE, Trial, search
 from dpdforge.hls.stages import loop_depth
@@ -89,6 +92,7 @@ class _Compiler:
     def __init__(self, model: Model, setting: Setting, request: Request) -> None:
         self.name, self.request = model.name, request
         self.graph = trace(model.module)
+        self.reloadable = reloadable(self.graph, request.reload)
         self.judge = judge = _judge(model, setting, request.budget)
         self.formats = (
             request.frac_bits.get("input") or _frac_bits(judge.signal),
@@ -105,7 +109,9 @@ class _Compiler:
         self.stimuli = Stimuli(judge.signal, self.formats[0])
         self.statistics = measure(self.graph, self.stimuli)
         samples_per_clock = request.sample_rate_hz / request.clock_hz
-        self.planner = Planner(self.graph, samples_per_clock, request.lanes, request.block)
+        self.planner = Planner(
+            self.graph, samples_per_clock, request.lanes, request.block, request.channels
+        )
         noise = judge.allowed_power / (_SHARES_PER_CHANNEL * len(self.graph.owners) + 2000)
         exact_sums = request.backend == "hls4ml"
         self.start = Precision(
@@ -135,12 +141,12 @@ class _Compiler:
         judge, words = self.judge, to_words(self.judge.signal, self.formats[0])
 
         def attempt(precision: Precision) -> Trial:
-            netlist = lower(self.graph, self.statistics, precision, *self.formats)
-            output = to_signal(golden(netlist, plan, words), self.formats[1])
-            pipeline = build_pipeline(netlist, plan.block is None)
-            return Trial(
-                precision, pipeline, estimate_design(plan, pipeline), judge.figures(output)
-            )
+            netlist = lower(self.graph, self.statistics, precision, *self.formats, self.reloadable)
+            output = to_signal(golden(netlist, replace(plan, channels=1), words), self.formats[1])
+            lane = interleaved_netlist(netlist, streams_per_lane(plan))
+            pipeline = build_pipeline(lane, plan.block is None)
+            resources = estimate_design(interleaved_plan(plan), pipeline)
+            return Trial(precision, netlist, pipeline, resources, judge.figures(output))
 
         if "all" in self.request.frac_bits:
             return attempt(self.start)
@@ -159,7 +165,9 @@ class _Compiler:
                 f"rounding to 16-bit ports alone takes {self.name} past its error budget: "
                 f"give {as_options(self.judge.budget, self.ports)} or more"
             )
-        if not request.plan_by_hand and request.sample_rate_hz <= self._most_exact_rate(1):
+        # New coefficients must start from a block's warm-up, or they would meet the old state.
+        may_be_exact = planner.divides_well and not request.plan_by_hand and not self.reloadable
+        if may_be_exact and request.sample_rate_hz <= self._most_exact_rate(1):
             first = lower(self.graph, self.statistics, self.start, *self.formats)
             if request.sample_rate_hz <= self._most_exact_rate(max(1, loop_depth(first, True) - 3)):
                 trial = self.size(planner.sequential())
@@ -177,7 +185,7 @@ class _Compiler:
             raise TargetError(
                 f"{self.name} does not forget its state within {MOST_WARMUP} samples on {error}, "
                 f"so it cannot run in blocks. As one exact stream it reaches {rate:g} MS/s at "
-                f"this clock: give --rate {rate:g}e6"
+                f"this clock: give --rate {rate:g}e6" + " with no --reload" * bool(self.reloadable)
             ) from None
         return plan, self.size(plan)
 
@@ -196,12 +204,13 @@ def compile_model(model: Model, setting: Setting, request: Request) -> Compiled:
         plan, trial = compiler.run()
     design = Design(
         _top_name(model.name),
-        trial.pipeline.netlist,
+        trial.netlist,
         plan,
         request.sample_rate_hz,
         request.clock_hz,
         request.part,
         *compiler.formats,
+        zlib.crc32(f"{trial.netlist} {trial.netlist.tables} {plan} {compiler.formats}".encode()),
     )
     compiled = Compiled(
         design,

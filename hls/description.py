@@ -11,7 +11,7 @@ from dpdforge.hls.netlist import Add, Delay, Multiply, Netlist
 from dpdforge.hls.parts import Resources, capacity
 from dpdforge.hls.pipeline import Pipeline
 from dpdforge.hls.stages import edges, in_block_ram
-from dpdforge.hls.verilog import scheduler
+from dpdforge.hls.verilog import latency_cycles
 
 
 def _counts(resources: Resources) -> dict[str, float]:
@@ -74,7 +74,7 @@ def _word_lengths(compiled: Compiled) -> dict[str, dict[str, list[int]]]:
 
 def describe(compiled: Compiled) -> dict[str, Any]:
     design, pipeline, plan = compiled.design, compiled.pipeline, compiled.design.plan
-    cycles = scheduler.latency_cycles(plan, pipeline, design.clock_hz / design.sample_rate_hz)
+    cycles = latency_cycles(design, pipeline)
     layers = {name: _counts(used) for name, used in estimate_layers(pipeline).items()}
     return {
         "format": FORMAT,
@@ -89,7 +89,10 @@ def describe(compiled: Compiled) -> dict[str, Any]:
         # With no feedback the blocks are only a way to deal out the work, and change no result.
         "block": plan.block if compiled.graph.looped else None,
         "warmup": plan.warmup,
-        "control": False,
+        "channels": plan.channels,
+        "control": design.control,
+        "coefficients": len(design.netlist.coefficients),
+        "identifier": design.identifier,
         "plan": asdict(plan),
         "loop_depth": pipeline.loop_depth,
         "lane_latency_cycles": pipeline.latency_cycles,

@@ -6,6 +6,7 @@ from collections import Counter, defaultdict
 from dpdforge.hls.netlist import (
     Add,
     Clamp,
+    Coefficient,
     Delay,
     Lookup,
     Mirror,
@@ -18,7 +19,7 @@ from dpdforge.hls.parts import Resources, rom_bram18, rom_luts
 from dpdforge.hls.pipeline import Cell, Pipeline
 from dpdforge.hls.plan import StreamPlan
 from dpdforge.hls.stages import compares, is_adder, is_constant, zero_bits
-from dpdforge.hls.verilog import scheduler
+from dpdforge.hls.verilog import controller, scheduler
 
 
 def _adder_luts(netlist: Netlist, width: int, op: Add) -> float:
@@ -51,6 +52,8 @@ def _logic(pipeline: Pipeline, cell: Cell) -> Resources:
             return Resources(lut=width * (2 if compares(netlist, op) else 1))
         case Mirror():
             return Resources(lut=0 if op.test.value == op.x.value else width - 1)
+        case Coefficient():
+            return Resources(lut=width)
         case Select():
             return Resources(lut=0 if is_constant(netlist, op.b) else width)
         case Delay() if pipeline.sequential:
@@ -87,8 +90,10 @@ def estimate_layers(pipeline: Pipeline) -> dict[str, Resources]:
 
 
 def estimate_design(plan: StreamPlan, pipeline: Pipeline) -> Resources:
-    """Return the resources of every lane and the scheduler together."""
+    """Return the resources of every lane, the scheduler and any register block together."""
     total = scheduler.resources(plan, pipeline)
+    if pipeline.netlist.coefficients:
+        total = total.plus(controller.resources(plan, pipeline))
     for layer in estimate_layers(pipeline).values():
         total = total.plus(layer, plan.lanes)
     return total

@@ -10,16 +10,18 @@ import numpy as np
 
 from dpdforge.hls import verilog, vitis, vivado
 from dpdforge.hls.compiler import Compiled
+from dpdforge.hls.control import software
+from dpdforge.hls.corners import corner_streams, swapping
 from dpdforge.hls.description import describe
 from dpdforge.hls.design import Design
 from dpdforge.hls.floats import GraphModule
-from dpdforge.hls.golden import Words, golden, to_signal, to_words
+from dpdforge.hls.golden import Words, golden, golden_streams, to_signal, to_words
 from dpdforge.hls.graph import Graph
 from dpdforge.hls.graph_file import load_graph, save_graph
+from dpdforge.hls.interpreter import Bank
 from dpdforge.hls.manifest import DESCRIPTION, read_description, replacing
 from dpdforge.hls.netlist_file import load_netlist, save_netlist
 from dpdforge.hls.plan import StreamPlan
-from dpdforge.hls.stimuli import corner_streams
 from dpdforge.hls.trace import trace
 from dpdforge.hls.vectors import write_vectors
 from dpdforge.model.checkpoint import save_checkpoint
@@ -58,8 +60,9 @@ def _write_vectors(folder: Path, design: Design, spec: SignalSpec) -> None:
     signal = ofdm(spec, 1, seed=3)[:_VECTOR_SAMPLES]
     whole_beats = len(signal) - len(signal) % design.plan.samples_per_beat
     streams = [to_words(signal[:whole_beats], design.input_frac_bits), *corner_streams(design.plan)]
-    write_vectors(folder / "vectors/input.txt", streams)
-    expected = [golden(design.netlist, design.plan, stream) for stream in streams]
+    reloads = swapping(design, streams)
+    write_vectors(folder / "vectors/input.txt", streams, reloads)
+    expected = golden_streams(design.netlist, design.plan, streams, reloads)
     write_vectors(folder / "vectors/expected.txt", expected)
 
 
@@ -77,6 +80,8 @@ def write_folder(
             hls4ml_project.write(design, draft)
         else:
             vitis.write(design, draft)
+        if design.control:
+            software.write(design, draft)
         _write_vectors(draft, design, setting.spec)
         description = describe(compiled) | {
             "backend": backend,
@@ -111,6 +116,7 @@ class DesignFolder:
                 StreamPlan(**said["plan"]),
                 *(said[key] for key in ("sample_rate_hz", "clock_hz", "part")),
                 *(said[key] for key in ("input_frac_bits", "output_frac_bits")),
+                said.get("identifier", 0),
             )
         except (OSError, ValueError, KeyError, TypeError) as error:
             raise InputError(f"{self.path} is damaged ({error!r}): compile it again") from error
@@ -142,8 +148,8 @@ class DesignFolder:
         padded = np.pad(signal, (0, -len(signal) % self.design.plan.samples_per_beat))
         return to_words(padded, self.design.input_frac_bits)
 
-    def run(self, signal: Signal) -> Signal:
-        """Apply the bit-exact model to one stream."""
-        design = self.design
-        output = golden(design.netlist, design.plan, self.words(signal))
+    def run(self, signal: Signal, bank: Bank | None = None) -> Signal:
+        """Apply the bit-exact model to one antenna's stream, with `bank` or as it was trained."""
+        design, banks = self.design, None if bank is None else (bank, bank)
+        output = golden(design.netlist, replace(design.plan, channels=1), self.words(signal), banks)
         return to_signal(output[: len(signal)], design.output_frac_bits)

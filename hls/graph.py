@@ -106,6 +106,13 @@ class Node:
     def reads(self) -> Channels:
         return tuple(channel for operand in operands(self.op).values() for channel in operand)
 
+    @property
+    def uses(self) -> Channels:
+        """What it reads, once for each use: a Linear uses a channel for each weight on it."""
+        if isinstance(self.op, Linear):
+            return tuple(self.op.x[column] for column in self.op.weight.nonzero()[1])
+        return self.reads
+
 
 @dataclass(frozen=True, eq=False)
 class Graph:

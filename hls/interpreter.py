@@ -8,6 +8,7 @@ from numba import njit
 from numpy.typing import NDArray
 
 from dpdforge.hls.netlist import (
+    BANK,
     OUTSIDE,
     PORTS,
     SAMPLE_I,
@@ -15,6 +16,7 @@ from dpdforge.hls.netlist import (
     STEP,
     Add,
     Clamp,
+    Coefficient,
     Constant,
     Delay,
     Lookup,
@@ -30,11 +32,13 @@ from dpdforge.hls.netlist import (
 )
 
 _CONSTANT, _WIRE, _ADD, _SUBTRACT, _MULTIPLY, _CLAMP, _LOW, _MIRROR, _SELECT, _LOOKUP = range(10)
-_RECALL, _STORE, _WATCH = range(10, 13)
-_I, _Q, _OUTSIDE, _STEP = (port.value for port in (SAMPLE_I, SAMPLE_Q, OUTSIDE, STEP))
+_COEFFICIENT, _RECALL, _STORE, _WATCH = range(10, 14)
+_I, _Q, _OUTSIDE, _STEP, _BANK = (port.value for port in (SAMPLE_I, SAMPLE_Q, OUTSIDE, STEP, BANK))
 _ZERO = Term(-1)  # The last register, which nothing writes.
 _SIDE_BY_SIDE = 128  # Blocks at a time: enough to fill the vector units, few enough for the cache.
 
+Bank = NDArray[np.int64]  # A word for each of a graph's coefficients.
+Banks = tuple[Bank, Bank]
 _Instruction = tuple[int, int | None, Sequence[Term], int, int]
 
 
@@ -53,7 +57,7 @@ def _execute(
         memory = np.zeros((memory_rows, n), np.int64)
         for step in range(windows.shape[1]):
             for k in range(n):
-                r[_I, k], r[_Q, k], r[_OUTSIDE, k] = windows[first + k, step]
+                r[_I, k], r[_Q, k], r[_OUTSIDE, k], r[_BANK, k] = windows[first + k, step]
                 r[_STEP, k] = min(step, last_step)
             for i in range(len(program)):
                 kind, y, a, al, ar, b, bl, br, c, cl, cr, p, q = program[i]
@@ -84,6 +88,9 @@ def _execute(
                         r[y, k] = (r[a, k] << al >> ar) & p
                 elif kind == _CONSTANT:
                     r[y] = p
+                elif kind == _COEFFICIENT:
+                    for k in range(n):
+                        r[y, k] = q if r[a, k] < 0 else p
                 elif kind == _RECALL:
                     for k in range(n):
                         r[y, k] = memory[p + step % q, k]
@@ -95,12 +102,14 @@ def _execute(
                         watched[first + k, step, p] = r[a, k] << al >> ar
 
 
-def _instructions(netlist: Netlist, watch: Sequence[Term]) -> tuple[list[_Instruction], int]:
+def _instructions(
+    netlist: Netlist, watch: Sequence[Term], banks: Banks | None
+) -> tuple[list[_Instruction], int]:
     """Return (kind, result, operands, parameter, parameter) in order, and the delays' rows."""
     starts = [0, *accumulate(len(table.entries) for table in netlist.tables)]
     body: list[_Instruction] = []
     stores: list[_Instruction] = []
-    rows = 0
+    rows, words = 0, banks and zip(*banks, strict=True)
     for index, value in enumerate(netlist.values):
         op, reads, p, q = value.op, [*terms(value.op)], 0, 0
         match op:
@@ -108,6 +117,8 @@ def _instructions(netlist: Netlist, watch: Sequence[Term]) -> tuple[list[_Instru
                 continue
             case Constant():
                 kind, p = _CONSTANT, op.number
+            case Coefficient():
+                kind, (p, q) = _COEFFICIENT, next(words) if words else (op.trained, op.trained)
             case Wire():
                 kind, p = _WIRE, -1
             case Add():
@@ -154,17 +165,17 @@ def _assemble(instructions: list[_Instruction]) -> tuple[NDArray[np.int64], int]
 
 
 class Interpreter:
-    """Runs `netlist` and records the terms in `watch`."""
+    """Runs `netlist` and records the terms in `watch`. `banks` default to the trained words."""
 
-    def __init__(self, netlist: Netlist, watch: Sequence[Term]) -> None:
-        instructions, rows = _instructions(netlist, watch)
+    def __init__(self, netlist: Netlist, watch: Sequence[Term], banks: Banks | None = None) -> None:
+        instructions, rows = _instructions(netlist, watch, banks)
         self._program, registers = _assemble(instructions)
         self._tables = np.array([e for table in netlist.tables for e in table.entries], np.int64)
         self._sizes = (registers, rows, netlist.range_of(STEP).high)
         self._count = len(watch)
 
     def __call__(self, windows: NDArray[np.int16]) -> NDArray[np.int64]:
-        """Map `[block, step, (i, q, outside)]` to `[block, step, term]`."""
+        """Map `[block, step, (i, q, outside, bank)]` to `[block, step, term]`."""
         watched = np.empty((*windows.shape[:2], self._count), np.int64)
         _execute(self._program, self._tables, self._sizes, np.ascontiguousarray(windows), watched)
         return watched

@@ -7,7 +7,7 @@ may read a value that is defined later. The interpreter defines what each operat
 
 from __future__ import annotations
 
-from collections.abc import Iterator
+from collections.abc import Iterable
 from dataclasses import dataclass
 from functools import cached_property
 from itertools import groupby
@@ -27,15 +27,34 @@ class Port:
 
     `i` and `q` are the sample's words, zero outside the stream. `outside` is -1 there and 0 inside.
     `step` counts the earlier steps of this block (or sequential stream), and sticks at the top of
-    its range. `valid` exists only in a pipelined lane that idles between steps.
+    its range. `bank` is -1 if the sample came while coefficient bank 1 was active, and else 0.
+
+    `valid` and `running` exist only in a pipelined lane that idles between steps. They mark a step,
+    and count the steps before it that are still in the feedback loop.
     """
 
-    name: Literal["i", "q", "outside", "step", "valid"]
+    name: Literal["i", "q", "outside", "step", "bank", "valid", "running"]
 
 
 @dataclass(frozen=True)
 class Constant:
     number: int
+
+
+@dataclass(frozen=True)
+class Coefficient:
+    """A word that can be reloaded: that of bank 0 where `bank >= 0`, else that of bank 1.
+
+    It is `2**frac_bits` times the weight at `row` and `column` of the float graph's Linear `node`,
+    or the bias if there is no `column`. It may be anything in its range, and starts as `trained`.
+    """
+
+    bank: Term
+    node: str
+    row: int
+    column: int | None
+    frac_bits: int
+    trained: int
 
 
 @dataclass(frozen=True)
@@ -118,12 +137,17 @@ class Delay:
     steps: int
 
 
-Op = Port | Constant | Wire | Add | Multiply | Clamp | Low | Mirror | Select | Lookup | Delay
+Source = Port | Constant | Coefficient
+Op = Source | Wire | Add | Multiply | Clamp | Low | Mirror | Select | Lookup | Delay
 
 
-def terms(op: Op) -> Iterator[Term]:
-    """Yield the operands of `op`, in the order of its fields."""
-    return (field for field in vars(op).values() if isinstance(field, Term))
+def fields(op: Op) -> dict[str, Term]:
+    """Return the operands of `op` by name, in order."""
+    return {name: field for name, field in vars(op).items() if isinstance(field, Term)}
+
+
+def terms(op: Op) -> Iterable[Term]:
+    return fields(op).values()
 
 
 def shifted(number: int, shift: int) -> int:
@@ -182,10 +206,11 @@ class Probe(NamedTuple):
 
 @dataclass(frozen=True)
 class Netlist:
-    """Values in evaluation order: the four ports, then each layer's values together.
+    """Values in evaluation order: the ports, then each layer's values together.
 
     `output` is the 16-bit I and Q of the sample that came `lookahead` steps ago. It depends on
-    `history` samples before that one, and through feedback on all earlier ones.
+    `history` samples before that one, and through feedback on all earlier ones. Every delay is a
+    multiple of `streams`, so that many streams can take turns, a step each.
     """
 
     values: tuple[Value, ...]
@@ -194,6 +219,7 @@ class Netlist:
     lookahead: int = 0
     history: int = 0
     probes: tuple[Probe, ...] = ()
+    streams: int = 1
 
     def range_of(self, term: Term) -> Range:
         return self.values[term.value].range.shifted(term.shift)
@@ -203,6 +229,11 @@ class Netlist:
         """The values of each layer, ports left out."""
         runs = groupby(range(PORTS, len(self.values)), key=lambda i: self.values[i].layer)
         return {name: range(run[0], run[-1] + 1) for name, run in ((n, [*r]) for n, r in runs)}
+
+    @cached_property
+    def coefficients(self) -> tuple[Value, ...]:
+        """The values that can be reloaded, in the order in which a bank holds them."""
+        return tuple(value for value in self.values if isinstance(value.op, Coefficient))
 
     def __str__(self) -> str:
         def show(field: object) -> str:
@@ -218,6 +249,14 @@ class Netlist:
         )
 
 
-PORTS = 4
-SAMPLE_I, SAMPLE_Q, OUTSIDE, STEP = (Term(index) for index in range(PORTS))
 WORD = Range(-(2**15), 2**15 - 1)
+PORT_VALUES = (
+    Value(Port("i"), WORD, "sample_i", "ports"),
+    Value(Port("q"), WORD, "sample_q", "ports"),
+    Value(Port("outside"), Range(-1, 0), "sample_outside", "ports"),
+    Value(Port("step"), Range(0, 1), "sample_step", "ports"),
+    Value(Port("bank"), Range(-1, 0), "sample_bank", "ports"),
+)
+PORTS = len(PORT_VALUES)
+BANK_LAYER = "bank"  # It holds the bank that a block runs on. No float node has this name.
+SAMPLE_I, SAMPLE_Q, OUTSIDE, STEP, BANK = (Term(index) for index in range(PORTS))

@@ -1,27 +1,31 @@
 """The integer graph as JSON: one line for each value, which names its operands."""
 
 import json
+from collections.abc import Sequence
 from pathlib import Path
 from typing import Any, get_args
 
-from dpdforge.hls.netlist import Netlist, Op, Probe, Range, Table, Term, Value
+from dpdforge.hls.netlist import PORT_VALUES, Netlist, Op, Probe, Range, Table, Term, Value
 
 _OPS = {kind.__name__: kind for kind in get_args(Op)}
 
 
-def save_netlist(netlist: Netlist, path: Path) -> None:
-    def plain(field: Any) -> Any:
-        return [netlist.values[field.value].name, field.shift] if isinstance(field, Term) else field
+def _named(field: Any, values: Sequence[Value]) -> Any:
+    return [values[field.value].name, field.shift] if isinstance(field, Term) else field
 
+
+def _plain(v: Value, values: Sequence[Value]) -> dict[str, Any]:
+    fields = {key: _named(field, values) for key, field in vars(v.op).items()}
+    return {"value": v.name, "layer": v.layer, "range": v.range, "op": type(v.op).__name__} | fields
+
+
+def save_netlist(netlist: Netlist, path: Path) -> None:
+    values = netlist.values
     lists: dict[str, list[Any]] = {
-        "output": [plain(term) for term in netlist.output],
-        "values": [
-            {"value": v.name, "layer": v.layer, "range": v.range, "op": type(v.op).__name__}
-            | {key: plain(field) for key, field in vars(v.op).items()}
-            for v in netlist.values
-        ],
+        "output": [_named(term, values) for term in netlist.output],
+        "values": [_plain(value, values) for value in values],
         "tables": [table._asdict() for table in netlist.tables],
-        "probes": [{**probe._asdict(), "term": plain(probe.term)} for probe in netlist.probes],
+        "probes": [{**p._asdict(), "term": _named(p.term, values)} for p in netlist.probes],
     }
     parts = [f'"lookahead": {netlist.lookahead}', f'"history": {netlist.history}']
     parts += (f'"{key}": [\n' + ",\n".join(map(json.dumps, x)) + "\n]" for key, x in lists.items())
@@ -30,6 +34,10 @@ def save_netlist(netlist: Netlist, path: Path) -> None:
 
 def load_netlist(path: Path) -> Netlist:
     saved = json.loads(path.read_text())
+    if all(
+        value["value"] != "sample_bank" for value in saved["values"]
+    ):  # Version 0.1.0 had no bank port.
+        saved["values"].insert(len(PORT_VALUES) - 1, _plain(PORT_VALUES[-1], PORT_VALUES))
     number = {value["value"]: index for index, value in enumerate(saved["values"])}
 
     def term(field: Any) -> Any:

@@ -7,6 +7,7 @@ from typing import NamedTuple
 from dpdforge.hls.netlist import (
     Add,
     Clamp,
+    Coefficient,
     Constant,
     Delay,
     Lookup,
@@ -17,8 +18,9 @@ from dpdforge.hls.netlist import (
     Range,
     Term,
     Value,
+    fields,
 )
-from dpdforge.hls.stages import assign_stages, compares, delay_ps, fields, flips_sign, is_adder
+from dpdforge.hls.stages import assign_stages, compares, delay_ps, flips_sign, is_adder
 
 # Shorter delays take flip-flops, of which a lane leaves more spare than it does LUTs.
 SHORTEST_SHIFT_REGISTER = 6
@@ -73,6 +75,15 @@ class Pipeline:
     cells: dict[int, Cell]  # By value, constants left out.
     output: tuple[Read, ...]
 
+    @property
+    def most_running(self) -> int:
+        return _most_running(self.netlist, self.loop_depth)
+
+
+def _most_running(netlist: Netlist, loop_depth: int) -> int:
+    """Return how many steps of other streams a sequential lane's loop may hold as one enters."""
+    return min(netlist.streams, loop_depth) - 1
+
 
 def source_bits(span: Range, shift: int, wanted: Bits) -> Bits | None:
     """Return the bits of a value in `span` that make up `wanted`, once it has been shifted."""
@@ -86,7 +97,7 @@ def source_bits(span: Range, shift: int, wanted: Bits) -> Bits | None:
 def _wanted(netlist: Netlist, cell: Cell, name: str, term: Term) -> Bits:
     """Return the bits of an operand that the cell's own bits depend on."""
     op, top = cell.value.op, netlist.range_of(term).bits - 1
-    if name == "test":
+    if name in ("test", "bank"):
         return Bits(top, top)
     match op:
         case Multiply() | Lookup():
@@ -119,7 +130,13 @@ def _registers(needs: dict[int, Bits], after_logic: bool) -> list[Register]:
 def build_pipeline(netlist: Netlist, sequential: bool) -> Pipeline:
     stages, values = assign_stages(netlist, sequential), netlist.values
     needs: dict[int, dict[int, Bits]] = defaultdict(dict)
-    valid = len(values)  # In a sequential lane, a flag that tells each delay when to move on.
+    # In a sequential lane, these tell each delay when to move on, and which word is its turn.
+    valid, running = len(values), len(values) + 1
+    most_running = _most_running(netlist, stages.loop_depth)
+    extra = {
+        valid: Value(Port("valid"), Range(0, 1), "sample_valid", "ports"),
+        running: Value(Port("running"), Range(0, most_running), "sample_running", "ports"),
+    }
 
     def read(term: Term, cycle: int, wanted: Bits) -> Read:
         value = values[term.value]
@@ -133,15 +150,19 @@ def build_pipeline(netlist: Netlist, sequential: bool) -> Pipeline:
         op = values[index].op
         if isinstance(op, Multiply) or is_adder(netlist, op):
             bits = Bits(bits.high, 0)
-        elif isinstance(op, Lookup | Port):
+        elif isinstance(op, Lookup | Port | Coefficient):
             bits = Bits(values[index].range.bits - 1, 0)
         cell = Cell(values[index], stages.stage[index], bits)
         for name, term in fields(op).items():
             wanted = _wanted(netlist, cell, name, term)
             cell.reads[name] = read(term, stages.read_at(index, name), wanted)
         if sequential and isinstance(op, Delay):
-            cell.reads["enable"] = Read(Term(valid), stages.read_at(index, "x"))
-            needs[valid][stages.read_at(index, "x")] = Bits(0, 0)
+            timing = {"enable": (valid, stages.read_at(index, "x"))}
+            if most_running and op.x.value >= index:
+                timing["running"] = running, cell.stage
+            for name, (port, cycle) in timing.items():
+                cell.reads[name] = Read(Term(port), cycle)
+                needs[port][cycle] = Bits(extra[port].range.bits - 1, 0)
         return cell
 
     output = tuple(read(term, stages.latency_cycles, Bits(15, 0)) for term in netlist.output)
@@ -157,10 +178,9 @@ def build_pipeline(netlist: Netlist, sequential: bool) -> Pipeline:
             cells[index] = make_cell(
                 index, Bits(max(b.high for b in used), min(b.low for b in used))
             )
-    if needs[valid]:
-        cells[valid] = Cell(
-            Value(Port("valid"), Range(0, 1), "sample_valid", "ports"), 0, Bits(0, 0)
-        )
+    for port, value in extra.items():
+        if needs[port]:
+            cells[port] = Cell(value, 0, Bits(value.range.bits - 1, 0))
     for index, cell in cells.items():
         if needs[index]:
             cell.registers = _registers(needs[index], delay_ps(netlist, cell.value.op) > 0)

@@ -7,11 +7,13 @@ from dataclasses import dataclass, field
 from dpdforge.hls.blocking import MOST_BLOCK, MOST_WARMUP
 from dpdforge.hls.budget import Budget
 from dpdforge.hls.parts import DEFAULT_PART, Resources, capacity
+from dpdforge.hls.reloadable import MODES
 from dpdforge.model.errors import InputError
 
 BACKENDS = ("vitis", "hls4ml")
 MOST_SAMPLES_PER_CLOCK = 32
 MOST_FRAC_BITS = 24
+MOST_CHANNELS = 256
 
 
 def _require(name: str, value: float | None, low: float, high: float) -> None:
@@ -33,13 +35,21 @@ class Request:
     lanes: int | None = None
     block: int | None = None
     warmup: int | None = None
+    reload: str = "none"
+    channels: int = 1
 
     def __post_init__(self) -> None:
         capacity(self.part)
         if self.backend not in BACKENDS:
             raise InputError(f"the back end {self.backend!r} is unknown: give vitis or hls4ml")
+        if self.reload not in MODES:
+            raise InputError(f"--reload {self.reload} is unknown: give none, head or all")
+        if self.reload != "none" and self.backend == "hls4ml":
+            raise InputError("hls4ml's weights are constants: give --backend vitis with --reload")
         _require("the clock in Hz", self.clock_hz, 1e6, 1e9)
-        _require("the rate in Hz", self.sample_rate_hz, 1e3, MOST_SAMPLES_PER_CLOCK * self.clock_hz)
+        _require("the number of channels", self.channels, 1, MOST_CHANNELS)
+        fastest = MOST_SAMPLES_PER_CLOCK * self.clock_hz / self.channels
+        _require("the rate in Hz", self.sample_rate_hz, 1e3, fastest)
         _require("the ACLR loss in dB", self.budget.aclr_loss_db, 0.01, 40)
         _require("the NMSE loss in dB", self.budget.nmse_loss_db, 0.01, 40)
         _require("the error in dB", self.budget.error_db, -120, -10)

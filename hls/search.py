@@ -9,6 +9,7 @@ import numpy as np
 
 from dpdforge.hls.budget import Judge
 from dpdforge.hls.lowering import Precision
+from dpdforge.hls.netlist import Netlist
 from dpdforge.hls.parts import Resources
 from dpdforge.hls.pipeline import Pipeline
 from dpdforge.hls.statistics import Floats
@@ -27,7 +28,8 @@ class Trial:
     """A design, its estimated resources, and what it costs on the calibration signal."""
 
     precision: Precision
-    pipeline: Pipeline
+    netlist: Netlist
+    pipeline: Pipeline  # With the channels interleaved.
     resources: Resources
     figures: dict[str, float]
 

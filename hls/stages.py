@@ -15,6 +15,7 @@ from dpdforge.hls.netlist import (
     PORTS,
     Add,
     Clamp,
+    Coefficient,
     Constant,
     Delay,
     Lookup,
@@ -25,6 +26,7 @@ from dpdforge.hls.netlist import (
     Range,
     Select,
     Term,
+    fields,
 )
 
 # Artix-7 logic delays, as Yosys gives them. With a flip-flop's 300 ps, a stage takes 2 ns.
@@ -32,10 +34,6 @@ _STAGE_PS, _ADDER_PS, _LUT_PS = 1700, 1400, 500
 _MULTIPLIER_SETUP_PS, _BLOCK_RAM_SETUP_PS = 300, 570
 _SHORT_ADDER_BITS = 17
 _BITS_PER_CYCLE = 2000  # The register bits that a cycle less of latency is worth.
-
-
-def fields(op: Op) -> dict[str, Term]:
-    return {name: field for name, field in vars(op).items() if isinstance(field, Term)}
 
 
 def is_constant(netlist: Netlist, term: Term) -> bool:
@@ -99,7 +97,7 @@ def delay_ps(netlist: Netlist, op: Op) -> int:
         case Clamp():
             excess = netlist.range_of(op.x).bits - Range(op.low, op.high).bits
             return _LUT_PS * (1 + (excess > 3))
-        case Mirror() | Select():
+        case Mirror() | Select() | Coefficient():
             return _LUT_PS
         case Lookup() if not in_block_ram(netlist, op):
             entries = len(netlist.tables[op.table].entries)
@@ -153,8 +151,8 @@ def _wait(netlist: Netlist, index: int, field: str, sequential: bool) -> tuple[i
 class Stages:
     """`stage` is the cycle in which each value exists, counted from the ports.
 
-    Steps of one block are `loop_depth` cycles apart. In a `sequential` lane they are at least that,
-    and each delay holds its value until the next step comes.
+    Steps of one block are `loop_depth` cycles apart. In a `sequential` lane those of one stream are
+    at least that, and each delay holds its value until the next step comes.
     """
 
     netlist: Netlist

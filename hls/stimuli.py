@@ -1,4 +1,4 @@
-"""The signals on which a model is studied, and those on which its hardware is checked."""
+"""The signals on which a model is studied."""
 
 from functools import cached_property
 
@@ -6,9 +6,7 @@ import numpy as np
 from numpy.typing import NDArray
 from torch import Tensor
 
-from dpdforge.hls.golden import Words
 from dpdforge.hls.netlist import WORD
-from dpdforge.hls.plan import StreamPlan
 from dpdforge.model.signals import from_columns
 from dpdforge.model.training.frames import to_frames
 
@@ -78,17 +76,3 @@ class Stimuli:
             "silence": self._tensor(self._constants(1, length)),
             "constant input": self._tensor(self._constants(24, length)),
         }
-
-
-def corner_streams(plan: StreamPlan) -> list[Words]:
-    """Return streams at the edges of the format, and of lengths at the edges of a block."""
-    beat = plan.samples_per_beat
-    block, rng = plan.block or 8, np.random.default_rng(0)
-    levels = ((0, 0), (WORD.high, WORD.high), (WORD.low, WORD.low), (WORD.high, WORD.low))
-    lengths = (beat, block - beat, block, block + beat, beat, plan.lanes * block + beat)
-    return [
-        *(np.full((block + 2 * beat, 2), level, np.int16) for level in levels),
-        rng.choice(np.array(WORD, np.int16), (2 * block, 2)),
-        rng.integers(*WORD, (2 * block, 2), np.int16),
-        *(rng.integers(-(2**13), 2**13, (length, 2), np.int16) for length in lengths),
-    ]

@@ -11,7 +11,9 @@ from typing import Any
 
 import cocotb
 from cocotb.clock import Clock
-from cocotb.triggers import ClockCycles, RisingEdge
+from cocotb.triggers import ClockCycles, RisingEdge, SimTimeoutError, with_timeout
+
+from dpdforge.sim.bus import Access, Bus
 
 _RESET_CYCLES = 16
 _LONG_STALL = (5000, 3500)  # Of every so many cycles, the sink is only ready for the first few.
@@ -70,21 +72,37 @@ async def _play(dut: Any, run: dict[str, Any], patience: int, seen: dict[str, An
         cycle += 1
 
 
+async def _script(bus: Bus, run: dict[str, Any], seen: dict[str, Any]) -> None:
+    for step in run["script"]:
+        seen["answers"].append(await bus.perform(Access(*step), seen["beats"]))
+
+
 @cocotb.test()
 async def play_job(dut: Any) -> None:
     path = Path(os.environ["DPDFORGE_JOB"])
     job = json.loads(path.read_text())
     dut.ap_rst_n.value = 0
-    Clock(dut.ap_clk, 2 * round(5e11 / job["clock_hz"]), "ps", impl="gpi").start(start_high=False)
+    period_ps, bus = 2 * round(5e11 / job["clock_hz"]), Bus(dut) if job["control"] else None
+    Clock(dut.ap_clk, period_ps, "ps", impl="gpi").start(start_high=False)
     results = []
     for run in job["runs"]:
-        seen: dict[str, Any] = {"arrivals": [], "departures": [], "beats": [], "fault": None}
+        seen: dict[str, Any] = {key: [] for key in ("arrivals", "departures", "beats", "answers")}
+        seen["fault"] = script = None
         await _reset(dut)
+        if bus:
+            bus.stall(run["stall"] * bool(run["script"]))
+            script = cocotb.start_soon(_script(bus, run, seen))
         try:
             await _play(dut, run, job["patience"], seen)
+            if script:
+                await with_timeout(script, period_ps * job["patience"] * 10, "ps")
+        except SimTimeoutError:
+            seen["fault"] = f"the bus hung at step {len(seen['answers'])} of its script"
         except _ProtocolError as error:
             seen["fault"] = str(error)
         except ValueError:
             seen["fault"] = "a port carries an unknown (X) value"
+        if script:
+            script.cancel()
         results.append(seen)
     path.with_name("results.json").write_text(json.dumps(results))

@@ -13,7 +13,7 @@ from tempfile import TemporaryDirectory
 import numpy as np
 from numpy.typing import NDArray
 
-from dpdforge.hls.golden import Words
+from dpdforge.hls.golden import Reloads, Words
 from dpdforge.hls.vectors import read_vectors, write_vectors
 from dpdforge.model.cache import cached_folder
 from dpdforge.model.errors import InputError, TargetError, ToolError
@@ -69,19 +69,25 @@ class CppRun:
         return len(stream) / len(clocks) / float(np.diff(clocks).mean())
 
 
-def run_cpp(folder: Path, streams: Sequence[Words], *, loop_depth: int | None = None) -> CppRun:
+def run_cpp(
+    folder: Path,
+    streams: Sequence[Words],
+    reloads: Reloads | None = None,
+    *,
+    loop_depth: int | None = None,
+) -> CppRun:
     """Send `streams` back to back through the C++ in `folder/hls`.
 
-    Raises TargetError if the design breaks a promise that one of its pragmas makes.
+    A design with coefficient ports needs `reloads`. Raises TargetError if the design breaks a
+    promise that one of its pragmas makes.
     """
     if not streams or not all(map(len, streams)):
         raise InputError("C simulation was given an empty stream: send at least one beat")
     program = build_cpp(folder, loop_depth)
     with TemporaryDirectory() as scratch:
-        write_vectors(Path(scratch, "stimulus"), streams)
-        done = subprocess.run(
-            [program, "stimulus", "response"], cwd=scratch, capture_output=True, text=True
-        )
+        write_vectors(Path(scratch, "stimulus"), streams, reloads)
+        files = ["banks.txt"] * bool(reloads) + ["stimulus", "response"]
+        done = subprocess.run([program, *files], cwd=scratch, capture_output=True, text=True)
         if done.returncode:
             error = InputError if done.returncode == 2 else TargetError
             reason = done.stderr.strip() or f"status {done.returncode}"

@@ -6,11 +6,12 @@ import logging
 import os
 import shutil
 import subprocess
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from contextlib import contextmanager
 from dataclasses import dataclass
 from pathlib import Path
 from tempfile import TemporaryDirectory
+from typing import Any
 from unittest.mock import patch
 
 import cocotb
@@ -23,13 +24,15 @@ from dpdforge.hls.golden import Words
 from dpdforge.model.cache import cached_folder
 from dpdforge.model.errors import InputError, ToolError
 from dpdforge.sim import tools
+from dpdforge.sim.bus import Access, Answer
 
 log = logging.getLogger(__name__)
 
 _TOOLS = {"verilator": tools.verilator, "icarus": tools.icarus}
 # The runner makes every signal public, which would stop Verilator from optimising any of them.
 _ONLY_PORTS = "".join(
-    f'public_flat_rw -module "{{top}}" -var "{ports}*"\n' for ports in ("ap_", "s_axis_", "m_axis_")
+    f'public_flat_rw -module "{{top}}" -var "{ports}*"\n'
+    for ports in ("ap_", "s_axi", "m_axis_", "dac_")
 )
 _VERILATOR_FLAGS = ["--no-public-flat-rw", "--no-timing", "-Wno-fatal", "-Wno-lint", "-Wno-style"]
 _MAKE_FLAGS = "OPT_FAST=-O1 OPT_GLOBAL=-O0"
@@ -49,7 +52,8 @@ class Run:
     """Streams sent back to back after a reset.
 
     `stall` is the chance, on each clock, of a gap at the input and of a stall at the output. With
-    `reset_after`, the run breaks off when that many beats have come out.
+    `reset_after`, the run breaks off when that many beats have come out. Meanwhile `script` is
+    played on the AXI4-Lite port.
     """
 
     name: str
@@ -57,6 +61,7 @@ class Run:
     cycles_per_beat: float = 0  # Flat out.
     stall: float = 0
     reset_after: int = 0
+    script: Sequence[Access] = ()
 
 
 @dataclass(frozen=True)
@@ -67,6 +72,7 @@ class Played:
     arrivals: NDArray[np.int64]
     departures: NDArray[np.int64]
     fault: str | None  # A breach of the stream protocol, which ended the run.
+    answers: list[Answer]  # One for each step of the script.
 
 
 def _pack(streams: Sequence[Words], samples_per_beat: int) -> list[int]:
@@ -133,24 +139,14 @@ def _build(rtl: Rtl, simulator: str, waves: bool) -> Path:
     return cached_folder(f"rtl/{hashlib.sha256(b'|'.join(parts)).hexdigest()[:24]}", fill)
 
 
-def play(
-    rtl: Rtl,
-    design: Design,
-    runs: Sequence[Run],
-    simulator: str = "verilator",
-    waves: Path | None = None,
-) -> list[Played]:
-    """Play each run, and write a trace to `waves` (VCD, or FST from Icarus) if that is given."""
-    build, plan = _build(rtl, simulator, waves is not None), design.plan
-    job = {
-        "clock_hz": design.clock_hz,
-        # Far longer than any block can take, at any loop depth that a tool would choose.
-        "patience": 200 * (plan.steps if plan.block else plan.lookahead + 10),
-        "runs": [
-            vars(r) | {"streams": None, "beats": _pack(r.streams, plan.samples_per_beat)}
-            for r in runs
-        ],
-    }
+def run_bench(
+    rtl: Rtl, bench: str, job: Mapping[str, Any], simulator: str, waves: Path | None = None
+) -> Any:
+    """Run the cocotb module `bench`, and return what it wrote to `results.json` beside its job.
+
+    The job's file is named by DPDFORGE_JOB. `waves` gets a trace: VCD, or FST from Icarus.
+    """
+    build = _build(rtl, simulator, waves is not None)
     with TemporaryDirectory() as name:
         scratch = Path(name)
         (scratch / "job.json").write_text(json.dumps(job))
@@ -161,7 +157,7 @@ def play(
             arguments += ["--trace-file", str(waves.resolve()), f"+dumpfile_path={waves.resolve()}"]
         with _runner(simulator, scratch / "run.log") as runner:
             runner.test(
-                "dpdforge.sim.bench",
+                bench,
                 rtl.top,
                 hdl_toplevel_lang="verilog",
                 plusargs=arguments,
@@ -177,13 +173,35 @@ def play(
             )
             if not (scratch / "results.json").exists():
                 raise RuntimeError("the bench did not finish")
-        results = json.loads((scratch / "results.json").read_text())
+        return json.loads((scratch / "results.json").read_text())
+
+
+def play(
+    rtl: Rtl,
+    design: Design,
+    runs: Sequence[Run],
+    simulator: str = "verilator",
+    waves: Path | None = None,
+) -> list[Played]:
+    """Play each run through the ports of a design's top."""
+    plan = design.interleaved.plan
+    job = {
+        "clock_hz": design.clock_hz,
+        "control": design.control,
+        # Far longer than any block can take, at any loop depth that a tool would choose.
+        "patience": 200 * (plan.steps if plan.block else plan.lookahead + 10),
+        "runs": [
+            vars(r) | {"streams": None, "beats": _pack(r.streams, plan.samples_per_beat)}
+            for r in runs
+        ],
+    }
     return [
         Played(
             _unpack(seen["beats"], plan.samples_per_beat),
             np.array(seen["arrivals"], np.int64),
             np.array(seen["departures"], np.int64),
             seen["fault"],
+            [Answer(*answer) for answer in seen["answers"]],
         )
-        for seen in results
+        for seen in run_bench(rtl, "dpdforge.sim.bench", job, simulator, waves)
     ]

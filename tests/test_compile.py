@@ -15,17 +15,11 @@ from dpdforge.model.errors import InputError, TargetError
 from dpdforge.model.loading import load_model
 from dpdforge.model.metrics import nmse_db
 from dpdforge.model.model import apply
-from dpdforge.model.networks import Architecture
 from dpdforge.model.recurrent import Recurrent
 from dpdforge.model.signals import ofdm
 from dpdforge.sim.csim import run_cpp
 from support.commands import command
-from support.modules import Net
-
-
-def seeded(name="gru", **options):
-    torch.manual_seed(0)
-    return Architecture(name, options).build().eval()
+from support.modules import Net, seeded
 
 
 @pytest.fixture(scope="module")

@@ -22,7 +22,7 @@ def write(design: Design, folder: Path) -> ModelGraph:
         "hls4ml/lane.cpp",
         step=step,
         tensors=[*model.get_input_variables(), *model.get_output_variables()],
-        registers=state_of(design.netlist).registers,
+        registers=state_of(design.interleaved.netlist).registers,
     )
     write_scheduler(design, folder / "hls", lane, [f"hls4ml/firmware/{step}.cpp"])
     return model
@@ -35,7 +35,7 @@ def model_of(design: Design, folder: Path) -> ModelGraph:
     A network that keeps nothing has neither `past` nor `next`.
     """
     register()
-    nodes = Nodes(design.netlist)
+    nodes = Nodes(design.interleaved.netlist)
     config = create_config(
         output_dir=str(folder.resolve() / "hls" / "hls4ml"),
         project_name=f"{design.top}_step",

@@ -6,7 +6,7 @@ from typing import Any, NamedTuple
 from hls4ml.model.types import Source
 
 from dpdforge.hls.hls4ml_project.stock import as_stock, matrices_apart
-from dpdforge.hls.netlist import PORTS, Netlist, Range, Term
+from dpdforge.hls.netlist import BANK, Netlist, Range, Term
 from dpdforge.hls.render import render
 from dpdforge.hls.vitis.layers import Layer, layers_of
 from dpdforge.hls.vitis.printer import Printer, name_of, operations_source
@@ -40,8 +40,9 @@ class Nodes:
         self._where: dict[int, _Element] = {}
 
         state = state_of(netlist)
-        ports = self._input("ports", [value.range for value in netlist.values[:PORTS]])
-        self._place(range(PORTS), ports)
+        given = range(BANK.value)  # hls4ml's weights are constants, so there are no banks.
+        ports = self._input("ports", [netlist.values[index].range for index in given])
+        self._place(given, ports)
         self.inputs = [ports]
         if state.registers:
             past = self._input("past", [register.range for register in state.registers])

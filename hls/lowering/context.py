@@ -10,6 +10,7 @@ from dpdforge.hls.lowering import fixed
 from dpdforge.hls.lowering.fixed import Fixed
 from dpdforge.hls.lowering.precision import Precision
 from dpdforge.hls.lowering.timing import extents
+from dpdforge.hls.reloadable import Masks
 from dpdforge.hls.statistics import Floats, Statistics
 
 _LEAST_BITS, _MOST_BITS = 4, 30  # Of a channel's reach.
@@ -23,10 +24,7 @@ def _readers(graph: g.Graph) -> dict[int, list[g.Node | None]]:
     for channel in graph.output:
         readers[channel].append(None)
     for node in graph.nodes:
-        uses = node.reads
-        if isinstance(node.op, g.Linear):
-            uses = tuple(node.op.x[column] for column in node.op.weight.nonzero()[1])
-        for channel in uses:
+        for channel in node.uses:
             readers[channel].append(node)
     return readers
 
@@ -45,7 +43,10 @@ def _sensitivity(graph: g.Graph, statistics: Statistics, precision: Precision) -
 class Context:
     """`made` holds the channels that have been lowered so far, and `b` their integer graph."""
 
-    def __init__(self, graph: g.Graph, statistics: Statistics, precision: Precision) -> None:
+    def __init__(
+        self, graph: g.Graph, statistics: Statistics, precision: Precision, reloadable: Masks
+    ) -> None:
+        self.reloadable = reloadable
         self.graph, self.statistics, self.precision = graph, statistics, precision
         self.b = NetlistBuilder()
         self.made: dict[int, Fixed] = {}

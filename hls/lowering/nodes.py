@@ -17,7 +17,8 @@ from dpdforge.hls.lowering.precision import Precision
 from dpdforge.hls.lowering.products import absorbed_products, lower_product
 from dpdforge.hls.lowering.tables import Need, table_groups
 from dpdforge.hls.lowering.timing import output_extent
-from dpdforge.hls.netlist import SAMPLE_I, SAMPLE_Q, Netlist, Probe, Range
+from dpdforge.hls.netlist import BANK_LAYER, SAMPLE_I, SAMPLE_Q, Netlist, Probe, Range
+from dpdforge.hls.reloadable import Masks
 from dpdforge.hls.statistics import Shape, Statistics
 
 _FAR = 1e9  # Beyond any value, in place of a bound that is infinite.
@@ -108,8 +109,12 @@ def lower(
     precision: Precision,
     input_frac_bits: int,
     output_frac_bits: int,
+    reloadable: Masks | None = None,
 ) -> Netlist:
-    c = Context(graph, statistics, precision)
+    c = Context(graph, statistics, precision, reloadable or {})
+    if reloadable:
+        c.b.layer = BANK_LAYER
+        c.b.block_bank()
     c.made = {0: Fixed(SAMPLE_I, input_frac_bits), 1: Fixed(SAMPLE_Q, input_frac_bits)}
     absorbed = absorbed_products(c)
     for group in graph.components[1:]:

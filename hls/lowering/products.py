@@ -22,8 +22,10 @@ def absorbed_products(c: Context) -> dict[int, int]:
     for channel, owner in enumerate(c.graph.owners):
         match owner.op, c.readers[channel]:
             case g.Product(), [g.Node(op=g.Linear() as op) as node]:
-                column = op.weight[:, np.equal(op.x, channel)].sum(1)
-                if column.sum() == 1 and (node in looped) == (owner in looped):
+                at = np.flatnonzero(np.equal(op.x, channel))
+                column = op.weight[:, at].sum(1)
+                loaded = node in c.reloadable and c.reloadable[node][:, at].any()
+                if column.sum() == 1 and not loaded and (node in looped) == (owner in looped):
                     absorbed[node.channels[column.argmax()]] = channel
     return absorbed
 

@@ -1,4 +1,4 @@
-"""Builds a constant matrix from adders and multipliers, each only as wide as it needs to be."""
+"""Builds a matrix from adders and multipliers, each only as wide as it needs to be."""
 
 import math
 from collections.abc import Sequence
@@ -19,6 +19,14 @@ _EARLY = -8
 _LEAST_TERMS_A_ROW = 2.5  # For unsigned adders to pay for the constant that they need.
 
 
+class Loaded(NamedTuple):
+    """A row's reloadable weights by input, the largest that its matrix has now, and its bias."""
+
+    weights: dict[int, Fixed]
+    largest: float
+    bias: Fixed | None
+
+
 class Row(NamedTuple):
     """One output. `offset_steps` is the offset to leave it with, in its own steps, if any."""
 
@@ -26,6 +34,7 @@ class Row(NamedTuple):
     bias: float
     frac_bits: float
     offset_steps: float | None
+    loaded: Loaded | None = None
 
 
 class _Item(NamedTuple):
@@ -111,6 +120,24 @@ class _Adders:
         depth = max(source.depth + _MULTIPLIER_DEPTH, other.depth + 1)
         items.append(_Item(self.operand(floored(b, total, frac_bits)), other.sign, depth))
 
+    def load(self, given: list[_Item], row: Loaded, items: list[_Item], frac_bits: int) -> None:
+        """Add reloadable terms to `items`. Each DSP slice also adds one that is ready in time."""
+        b, exponent = self.b, math.frexp(row.largest)[1]
+        if row.bias:
+            items.append(_Item(row.bias, 1, _EARLY))
+        for column, weight in row.weights.items():
+            source = given[column]
+            x = replace(floored(b, source.x, frac_bits + exponent + _SPARE_BITS), offset=0.0)
+            latest, product_bits = source.depth + _MULTIPLIER_DEPTH, x.frac_bits + weight.frac_bits
+            ready = [i for i in items if i.depth <= latest and i.sign > 0]
+            other = min(ready, key=self.size, default=_Item(Fixed(b.constant(0), 0), 1, _EARLY))
+            if ready:
+                items.remove(other)
+            addend = floored(b, other.x, product_bits)
+            product = b.multiply(x.term, weight.term, aligned(b, addend, product_bits))
+            total = floored(b, Fixed(product, product_bits, addend.offset), frac_bits)
+            items.append(_Item(self.operand(total), 1, max(latest, other.depth + 1)))
+
     def finish(self, items: list[_Item], row: Row) -> Fixed:
         """Sum a row, adding in as much of its bias as its readers cannot take as an offset."""
         b, frac_bits = self.b, round(row.frac_bits)
@@ -173,7 +200,8 @@ def build_sums(
     def is_plain(row: Row, digits: list[Digit]) -> bool:
         """Whether a row is just `a + b`, which truncation would give an offset and its adder."""
         units = all(digit.source < len(inputs) and digit.exponent >= 0 for digit in digits)
-        return not adders.unsigned and not row.bias and len(digits) == 2 and units
+        bare = not row.bias and not row.loaded
+        return not adders.unsigned and bare and len(digits) == 2 and units
 
     row_bits = [
         _EXACT if exact else row.frac_bits + _SPARE_BITS * is_plain(row, digits)
@@ -193,5 +221,7 @@ def build_sums(
             weight = float(factors[column])
             shared = np.count_nonzero(abs(mantissas[:, column]) == abs(math.frexp(weight)[0])) > 1
             adders.multiply(given[column], weight, items, round(wanted), bool(shared))
+        if row.loaded:
+            adders.load(given, row.loaded, items, round(wanted))
         results.append(adders.finish(items, row))
     return results

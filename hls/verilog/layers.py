@@ -3,13 +3,28 @@
 from collections import defaultdict
 from collections.abc import Iterator
 from dataclasses import dataclass, field
+from itertools import count
 from typing import Any
 
-from dpdforge.hls.netlist import STEP, Constant, Delay, Lookup, Multiply, Port, Range, Table
+from dpdforge.hls.coefficients import arrays, bank_bits
+from dpdforge.hls.netlist import (
+    BANK_LAYER,
+    STEP,
+    Coefficient,
+    Constant,
+    Delay,
+    Lookup,
+    Multiply,
+    Port,
+    Range,
+    Table,
+)
 from dpdforge.hls.pipeline import Bits, Cell, Pipeline
 from dpdforge.hls.render import render
 from dpdforge.hls.stages import in_block_ram
 from dpdforge.hls.verilog.expressions import Expressions, Signal, literal, signal_of
+
+Places = dict[Coefficient, Bits]
 
 
 @dataclass
@@ -21,6 +36,7 @@ class _Stage:
     shifts: list[dict[str, Any]] = field(default_factory=list)
     multipliers: list[dict[str, Any]] = field(default_factory=list)
     roms: list[dict[str, Any]] = field(default_factory=list)
+    turns: list[dict[str, Any]] = field(default_factory=list)
 
 
 def _table_bits(table: Table) -> tuple[Bits, Bits]:
@@ -30,7 +46,12 @@ def _table_bits(table: Table) -> tuple[Bits, Bits]:
 
 
 class _Layer:
-    def __init__(self, top: str, name: str, pipeline: Pipeline, indices: list[int]) -> None:
+    """`places` gives each coefficient's bits in a bank."""
+
+    def __init__(
+        self, top: str, name: str, pipeline: Pipeline, indices: list[int], places: Places
+    ) -> None:
+        self.banks: Bits | None = None
         self.top, self.name, self.pipeline, self.indices = top, name, pipeline, indices
         self.text = Expressions(pipeline)
         self.stages: dict[int, _Stage] = defaultdict(_Stage)
@@ -44,6 +65,8 @@ class _Layer:
             match op := cell.value.op:
                 case Port():
                     self.ports.append(own)
+                case Coefficient():
+                    self._coefficient(cell, own, places[op])
                 case Multiply():
                     self._multiplier(cell, own)
                 case Lookup():
@@ -64,6 +87,12 @@ class _Layer:
                     {"module": module, "clocked": table.block_ram, "ports": shared}
                 )
         self.inputs = sorted({*self.ports} | {s for s in self.text.used if s.value not in indices})
+
+    def _coefficient(self, cell: Cell, own: Signal, place: Bits) -> None:
+        self.banks = place.union(self.banks or place)
+        bank, bits = self.text.sign(cell.reads["bank"]), f"[{place.high}:{place.low}]"
+        self.wires.append(own)
+        self.stages[cell.stage].wires.append((own.name, f"{bank} ? bank1{bits} : bank0{bits}"))
 
     def _multiplier(self, cell: Cell, own: Signal) -> None:
         netlist = self.pipeline.netlist
@@ -113,13 +142,20 @@ class _Layer:
         return self.text.part(line, Bits(top, top - width + 1))
 
     def _held_delay(self, cell: Cell, own: Signal, op: Delay) -> None:
-        enable, width = cell.reads["enable"], own.bits.width
-        flag = signal_of(self.pipeline, enable.term.value, enable.delay)
-        line = own._replace(name=f"{own.name}_held", bits=Bits(width * op.steps - 1, 0))
-        source = self.text.bits(cell.reads["x"], own.bits)
-        last = self._shift(line, source, width, self.text.part(flag, flag.bits))
+        def timing(name: str) -> str:
+            signal = signal_of(self.pipeline, cell.reads[name].term.value, cell.reads[name].delay)
+            return self.text.part(signal, signal.bits)
+
+        width, source = own.bits.width, self.text.bits(cell.reads["x"], own.bits)
         self.wires.append(own)
-        self.stages[cell.stage].wires.append((own.name, last))
+        if "running" in cell.reads:
+            sizes = {"width": width, "depth": op.steps, "oldest": own.name, "newest": source}
+            state = sizes | {"write": timing("enable"), "running": timing("running")}
+            self.stages[cell.stage].turns.append(state)
+        else:
+            line = own._replace(name=f"{own.name}_held", bits=Bits(width * op.steps - 1, 0))
+            last = self._shift(line, source, width, timing("enable"))
+            self.stages[cell.stage].wires.append((own.name, last))
 
     def _delay_line(self, cell: Cell, own: Signal) -> None:
         previous = own
@@ -143,7 +179,10 @@ class _Layer:
         return render(
             "verilog/layer.v",
             module=f"{self.top}_{self.name}",
+            top=self.top,
             name=self.name,
+            banks=self.banks,
+            fans_out=self.name == BANK_LAYER,
             inputs=self.inputs,
             outputs=[(signal, signal in self.registers) for signal in outputs],
             wires=[signal for signal in self.wires if signal in inner],
@@ -156,14 +195,15 @@ class _Layer:
     @property
     def clocked(self) -> bool:
         roms = (rom for stage in self.stages.values() for rom in stage.roms)
-        return bool(self.registers) or any(rom["clocked"] for rom in roms)
+        turns = any(stage.turns for stage in self.stages.values())
+        return bool(self.registers) or turns or any(rom["clocked"] for rom in roms)
 
 
 def rom_name(top: str, table: Table, ports: int) -> str:
     return f"{top}_{table.name}_rom{ports if ports > 1 else ''}"
 
 
-def _rom(module: str, table: Table, ports: int) -> str:
+def rom_module(module: str, table: Table, ports: int) -> str:
     address, entry = _table_bits(table)
     padding = (0,) * ((1 << address.width) - len(table.entries))
     entries = [literal(value, entry) for value in table.entries + padding]
@@ -179,7 +219,12 @@ def lane_modules(top: str, pipeline: Pipeline) -> Iterator[tuple[str, str]]:
     for index, cell in pipeline.cells.items():
         if cell.registers or not isinstance(cell.value.op, Port):
             members[cell.value.layer].append(index)
-    layers = [_Layer(top, name, pipeline, indices) for name, indices in members.items()]
+    places = {
+        op: Bits(low + array.bits - 1, low)
+        for array in arrays(pipeline.netlist)
+        for op, low in zip(array.entries, count(array.low, array.bits))
+    }
+    layers = [_Layer(top, name, pipeline, indices, places) for name, indices in members.items()]
     text = Expressions(pipeline)
     words = [text.bits(read, Bits(15, 0)) for read in pipeline.output]
     crossing = {*text.used, *(signal for layer in layers for signal in layer.inputs)}
@@ -190,18 +235,27 @@ def lane_modules(top: str, pipeline: Pipeline) -> Iterator[tuple[str, str]]:
 
     roms = {r["module"] for x in layers for stage in x.stages.values() for r in stage.roms}
     for table in pipeline.netlist.tables:
-        for count in (1, 2):
-            if (module := rom_name(top, table, count)) in roms:
-                yield module, _rom(module, table, count)
+        for readers in (1, 2):
+            if (module := rom_name(top, table, readers)) in roms:
+                yield module, rom_module(module, table, readers)
+    running_bits = Range(0, pipeline.most_running).bits
+    if any(stage.turns for layer in layers for stage in layer.stages.values()):
+        yield f"{top}_turns", render("verilog/turns.v", top=top, running_bits=running_bits)
     instances = []
     for layer in layers:
         outputs = [signal for signal in between if signal.value in layer.indices]
         yield f"{top}_{layer.name}", layer.module(outputs)
         names = [signal.name for signal in (*layer.inputs, *outputs)]
-        instances.append((layer.name, ["clk"] * layer.clocked + names))
+        connected = {name: name for name in ["clk"] * layer.clocked + names}
+        if layer.banks:
+            connected |= {
+                f"bank{n}": f"bank{n}[{layer.banks.high}:{layer.banks.low}]" for n in "01"
+            }
+        instances.append((layer.name, connected))
         for signal in layer.inputs:
             text.part(signal, signal.bits)
     offered = ["clk", "sample_i", "sample_q", "sample_outside", "sample_step", "sample_valid"]
+    offered += ["sample_running"] * pipeline.sequential
     taken = {name for _, names in instances for name in names} | {s.name for s in ports}
     yield (
         f"{top}_lane",
@@ -210,6 +264,8 @@ def lane_modules(top: str, pipeline: Pipeline) -> Iterator[tuple[str, str]]:
             top=top,
             pipeline=pipeline,
             step_bits=pipeline.netlist.range_of(STEP).bits,
+            running_bits=running_bits,
+            bank_bits=bank_bits(pipeline.netlist),
             wires=between,
             instances=instances,
             words=words,

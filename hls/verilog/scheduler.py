@@ -12,7 +12,7 @@ _CONTROL_CYCLES = 18  # From a beat's arrival to its lane, and from there to the
 _IN_FLIGHT = 6  # Beats that may still come after a buffer has said that it is full.
 
 
-def _address_bits(entries: int) -> int:
+def address_bits(entries: int) -> int:
     return max(1, (entries - 1).bit_length())
 
 
@@ -42,7 +42,7 @@ def blocked(plan: StreamPlan, pipeline: Pipeline) -> Blocked:
     period = min(plan.steps, plan.lanes * block)
     spare_in = 1 + math.ceil(_CONTROL_CYCLES / period)
     spare_out = 1 + math.ceil((pipeline.latency_cycles + _CONTROL_CYCLES) / period)
-    input_bits = _address_bits((depth + spare_in - 1) * stride + window + _IN_FLIGHT)
+    input_bits = address_bits((depth + spare_in - 1) * stride + window + _IN_FLIGHT)
     return Blocked(
         block=block,
         lead=lead,
@@ -52,21 +52,22 @@ def blocked(plan: StreamPlan, pipeline: Pipeline) -> Blocked:
         first_sample=lead * beat - plan.lead,
         input_bits=input_bits,
         input_limit=2**input_bits - _IN_FLIGHT,
-        output_bits=_address_bits((depth + spare_out) * block),
+        output_bits=address_bits((depth + spare_out) * block),
         release_step=plan.steps - 1 - (block - 1) // depth,
     )
 
 
 def queue_bits(plan: StreamPlan, pipeline: Pipeline) -> int:
     """Return the address bits of the output queue, half of which is for results in flight."""
-    in_flight = 0 if plan.block else pipeline.latency_cycles // pipeline.loop_depth
-    return 1 + _address_bits(in_flight + _IN_FLIGHT)
+    rounds = pipeline.latency_cycles // pipeline.loop_depth + 1
+    in_flight = 0 if plan.block else rounds * (pipeline.most_running + 1) - 1
+    return 1 + address_bits(in_flight + _IN_FLIGHT)
 
 
 def latency_cycles(plan: StreamPlan, pipeline: Pipeline, cycles_per_sample: float) -> float:
     """Estimate the worst delay from a sample's arrival to its result, at an even input rate."""
     if plan.block is None:
-        return pipeline.latency_cycles + 4 + plan.lookahead * cycles_per_sample
+        return pipeline.latency_cycles + 4 + plan.lookahead * plan.lanes * cycles_per_sample
     sizes, depth = blocked(plan, pipeline), pipeline.loop_depth
     filling = (sizes.window - sizes.lead - 1) * plan.samples_per_beat * cycles_per_sample
     return filling + (sizes.release_step + 1) * depth + pipeline.latency_cycles + _CONTROL_CYCLES
@@ -76,7 +77,7 @@ def resources(plan: StreamPlan, pipeline: Pipeline) -> Resources:
     """Estimate the scheduler, by rules fitted to Yosys's counts for a few plans."""
     beat, latency = plan.samples_per_beat, pipeline.latency_cycles
     if plan.block is None:
-        return Resources(lut=80, ff=110 + 2 * latency)
+        return Resources(lut=55 + 25 * beat, ff=40 + 70 * beat + 2 * latency)
     sizes = blocked(plan, pipeline)
     multiplexers = 32 * beat * math.ceil((plan.lanes - 1) / 3)
     shared = Resources(lut=70 + 21 * beat + multiplexers, ff=60 + 96 * beat)

@@ -9,4 +9,4 @@ from dpdforge.hls.vitis.scheduler import write_scheduler
 
 def write(design: Design, folder: Path) -> None:
     """Write `folder/hls`."""
-    write_scheduler(design, folder / "hls", lane_source(design.netlist))
+    write_scheduler(design, folder / "hls", lane_source(design.interleaved.netlist))

@@ -4,8 +4,9 @@ from collections.abc import Container, Mapping, Sequence
 from functools import partial
 from typing import NamedTuple
 
-from dpdforge.hls.netlist import PORTS, Constant, Netlist, Port, Term, terms
+from dpdforge.hls.netlist import PORTS, Coefficient, Constant, Netlist, Port, Term, terms
 from dpdforge.hls.render import render
+from dpdforge.hls.vitis.banks import bank_ports
 from dpdforge.hls.vitis.printer import Printer, is_computed, name_of, operations_source
 from dpdforge.hls.vitis.state import State, state_of
 
@@ -53,13 +54,17 @@ def lane_source(netlist: Netlist) -> str:
             return f"past.{state.registers[state.read_by[index]].name}"
         return name_of(value) if index in local else f"{holder(index)[1]}.{name_of(value)}"
 
+    ports = bank_ports(netlist)
+    members = {op: f"{p.name}.words[{n}]" for p in ports for n, op in enumerate(p.entries)}
     functions = []
     for layer in layers_of(netlist, state, netlist.layers):
-        inner = Printer(netlist, partial(locate, {*layer.computes}))
+        inner = Printer(netlist, partial(locate, {*layer.computes}), members)
+        loads = any(isinstance(netlist.values[i].op, Coefficient) for i in layer.computes)
         functions.append(
             {
                 "name": layer.name,
-                "parameters": [*dict.fromkeys(map(holder, layer.reads))],
+                "parameters": [*dict.fromkeys(map(holder, layer.reads))]
+                + [("Banks", "banks")] * loads,
                 "variables": inner.variables(layer.computes),
                 "results": inner.variables(layer.exports),
             }
@@ -69,6 +74,7 @@ def lane_source(netlist: Netlist) -> str:
         "vitis/lane.cpp",
         operations=operations_source(netlist),
         functions=functions,
+        control=bool(ports),
         following=[
             (name, outer.term(x) if isinstance(x, Term) else f"past.{state.registers[x].name}")
             for name, _, x in state.registers

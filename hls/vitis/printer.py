@@ -1,11 +1,12 @@
 """Prints the integer graph's values as C++, in terms of the functions in `operations.h`."""
 
-from collections.abc import Callable, Iterable
+from collections.abc import Callable, Iterable, Mapping
 from typing import NamedTuple, assert_never
 
 from dpdforge.hls.netlist import (
     Add,
     Clamp,
+    Coefficient,
     Constant,
     Delay,
     Lookup,
@@ -44,10 +45,18 @@ def is_computed(value: Value) -> bool:
 
 
 class Printer:
-    """`locate` gives the expression that holds a value, in the scope that is being printed."""
+    """`locate` gives the expression that holds a value, in the scope that is being printed.
 
-    def __init__(self, netlist: Netlist, locate: Callable[[int], str]) -> None:
-        self._netlist, self._locate = netlist, locate
+    `members` gives where each coefficient lies in a bank.
+    """
+
+    def __init__(
+        self,
+        netlist: Netlist,
+        locate: Callable[[int], str],
+        members: Mapping[Coefficient, str] | None = None,
+    ) -> None:
+        self._netlist, self._locate, self._members = netlist, locate, members or {}
 
     def term(self, term: Term) -> str:
         if isinstance(self._netlist.values[term.value].op, Constant):
@@ -67,6 +76,9 @@ class Printer:
 
     def _expression(self, value: Value) -> str:
         match op := value.op:
+            case Coefficient(bank):
+                words = (f"banks[{n}].{self._members[op]}" for n in range(2))
+                return f"select({self.term(bank)}, {', '.join(words)})"
             case Wire(x):
                 return self.term(x)
             case Add(a, b, subtract):

@@ -49,9 +49,12 @@ def _summary(said: dict[str, Any], compiled: Compiled, calibration: str, limits:
     rate_hz, clock_hz = compiled.design.sample_rate_hz, compiled.design.clock_hz
     shares = used.shares(capacity(said["part"]))
     stream = f"one exact stream, a sample in {said['loop_depth']} clocks"
+    lanes, loop = f"{plan.lanes} lane{'s' * (plan.lanes > 1)}, ", said["loop_depth"]
+    if plan.channels > 1:
+        stream = f"{lanes}exact with no warm-up, loop of {loop}"
     if plan.block:
-        stream = f"{plan.lanes} lane{'s' * (plan.lanes > 1)}, " + (
-            f"blocks of {plan.block} with {plan.warmup} of warm-up, loop of {said['loop_depth']}"
+        stream = lanes + (
+            f"blocks of {plan.block} with {plan.warmup} of warm-up, loop of {loop * plan.channels}"
             if said["block"]
             else "no feedback, so exact"
         )
@@ -67,7 +70,8 @@ def _summary(said: dict[str, Any], compiled: Compiled, calibration: str, limits:
     through = f" through {said['models']['twin']}" if "aclr_loss_db" in said["budget"] else ""
     rows = {
         "Design": f"{said['top']} in {said['folder']}: rtl/ and hls/ ({said['backend']})",
-        "Stream": f"{rate_hz / 1e6:g} MS/s at {clock_hz / 1e6:g} MHz: {stream}",
+        "Stream": f"{plan.channels} x " * (plan.channels > 1)
+        + f"{rate_hz / 1e6:g} MS/s at {clock_hz / 1e6:g} MHz: {stream}",
         "Latency": f"{said['estimate']['latency_us']:.2f} us, estimated for the Verilog",
         "Against float": f"{', '.join(costs)}, simulated on {calibration}{through}",
         "Resources": ", ".join(
@@ -76,6 +80,8 @@ def _summary(said: dict[str, Any], compiled: Compiled, calibration: str, limits:
         )
         + f", estimated for {said['part']}",
     }
+    if said["control"]:
+        rows["Reload"] = f"{said['coefficients']:,} coefficients over AXI4-Lite: see control/"
     if not said["fits"]:
         rows["DOES NOT FIT"] = _what_would_fit(compiled, limits)
     if not said["within_budget"]:
@@ -96,6 +102,7 @@ def compile(
     data: str | Path | None = None,
     backend: str = "vitis",
     reload: str = "none",
+    channels: int = 1,
     aclr_loss_db: float | None = None,
     nmse_loss_db: float | None = None,
     error_db: float | None = None,
@@ -112,10 +119,6 @@ def compile(
     A design that is right but too large, or that choices made by hand put over its error budget,
     is written, and its result has `passed` false.
     """
-    if reload != "none":
-        raise InputError(
-            f"--reload {reload} is not supported: coefficients are fixed, so give none"
-        )
     source = load_model(model)
     setting = setting_of(source, twin, data)
     budget = Budget(aclr_loss_db, nmse_loss_db, error_db)
@@ -132,6 +135,8 @@ def compile(
         lanes,
         block,
         warmup,
+        reload,
+        channels,
     )
     compiled = compile_model(source, setting, request)
     limits = Resources(*map(min, capacity(part), request.caps))

@@ -42,6 +42,8 @@ def simulate(
             f"C++ (g++) and RTL (cocotb, {simulator}) equal the golden model on\n"
             f"{figures['samples']:,} samples of {figures['signal']}, "
             "and on corner cases, gaps, stalls and a reset."
+            + " So they do across live commits."
+            * design.design.control
         )
     if figures["rtl_bit_exact"]:
         lines.append(_measured(figures, design.design.clock_hz))

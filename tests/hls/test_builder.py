@@ -36,7 +36,7 @@ MEANINGS = {
 
 
 def one_window(words):
-    return np.pad(words, ((0, 0), (0, 1)))[None]
+    return np.pad(words, ((0, 0), (0, 2)))[None]
 
 
 @pytest.mark.parametrize("name", MEANINGS)

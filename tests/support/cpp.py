@@ -2,7 +2,8 @@
 
 import numpy as np
 
-from dpdforge.hls.golden import golden
+from dpdforge.hls.corners import swapping
+from dpdforge.hls.golden import golden_streams
 from dpdforge.sim.csim import run_cpp
 from support.netlists import random_words
 
@@ -16,7 +17,9 @@ def awkward_streams(plan):
 
 
 def assert_exact(design, folder, streams, **options):
-    run = run_cpp(folder, streams, **options)
-    for stream, output in zip(streams, run.streams, strict=True):
-        np.testing.assert_array_equal(output, golden(design.netlist, design.plan, stream))
+    reloads = swapping(design, streams)
+    run = run_cpp(folder, streams, reloads, **options)
+    wanted = golden_streams(design.netlist, design.plan, streams, reloads)
+    for output, expected in zip(run.streams, wanted, strict=True):
+        np.testing.assert_array_equal(output, expected)
     return run

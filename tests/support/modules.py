@@ -7,6 +7,7 @@ from torch import nn
 from torch.nn import functional as F  # noqa: N812
 
 from dpdforge.hls.floats import GraphModule
+from dpdforge.model.networks import Architecture
 from dpdforge.model.recurrent import Recurrent
 
 
@@ -129,3 +130,8 @@ def random_module(seed):
         if weight.ndim > 1 and rng.random() < 0.3:
             weight.data *= torch.rand(weight.shape, generator=generator) < 0.6
     return module
+
+
+def seeded(name="gru", **options):
+    torch.manual_seed(0)
+    return Architecture(name, options).build().eval()

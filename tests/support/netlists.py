@@ -5,7 +5,7 @@ import numpy as np
 from dpdforge.hls.builder import NetlistBuilder
 from dpdforge.hls.design import Design
 from dpdforge.hls.interpreter import Interpreter
-from dpdforge.hls.netlist import SAMPLE_I, SAMPLE_Q, Range, Table, Term
+from dpdforge.hls.netlist import BANK_LAYER, SAMPLE_I, SAMPLE_Q, Range, Table, Term
 from dpdforge.hls.plan import StreamPlan
 
 OPERATIONS = ["wire", "add", "multiply", "clamp", "low", "mirror", "select", "lookup", "delay"]
@@ -100,10 +100,26 @@ def scheduler_netlist(feedback=True, history=2, lookahead=0):
     return b.finish([i, b.shift(mixed, -1)], lookahead, history)
 
 
-def design_of(netlist, lanes=2, samples_per_beat=2, block=12, warmup=3):
-    plan = StreamPlan(lanes, samples_per_beat, block, warmup, netlist.history, netlist.lookahead)
+def reloadable_netlist(lookahead=0, words=20):
+    """A state that never forgets which coefficients it met, and an output that shows them all."""
+    b = NetlistBuilder()
+    b.layer = BANK_LAYER
+    b.block_bank()
+    b.layer = b.name = "accumulate"
+    weights = [b.coefficient("accumulate", 0, n, 4, 37 * n % 900 - 300, 11) for n in range(words)]
+    bias = b.coefficient("accumulate", 0, None, 4, -5, 6)
+    state = b.state(Range(0, 2**15 - 1), lag=lookahead)
+    total = b.multiply(state, weights[0], b.add(b.delay(SAMPLE_I, lookahead), bias))
+    b.feed_back(state, i := b.low(total, 15))
+    b.layer = b.name = "digest"
+    return b.finish([i, b.add(_digest(b, weights), b.delay(SAMPLE_Q, 0))], lookahead)
+
+
+def design_of(netlist, lanes=2, samples_per_beat=2, block=12, warmup=3, channels=1):
+    lengths = block, warmup, netlist.history, netlist.lookahead
+    plan = StreamPlan(lanes, samples_per_beat, *lengths, channels)
     rate = 400e6 * min(samples_per_beat, lanes * block / plan.steps / 1.01) if block else 1e6
-    return Design("dut", netlist, plan, rate, 400e6, "xczu48dr-ffvg1517-2-e")
+    return Design("dut", netlist, plan, rate / channels, 400e6, "xczu48dr-ffvg1517-2-e", 14, 14, 77)
 
 
 def random_words(samples, seed=0):
@@ -118,6 +134,6 @@ def assert_never_wraps(netlist):
     """Every value stays in its range, on words of every size that change fast and slowly."""
     words = np.concatenate([random_words(1500), np.repeat(random_words(40, 1), 30, 0)])
     everything = [Term(index) for index in range(len(netlist.values))]
-    seen = Interpreter(netlist, everything)(np.pad(words, ((0, 0), (0, 1)))[None])[0]
+    seen = Interpreter(netlist, everything)(np.pad(words, ((0, 0), (0, 2)))[None])[0]
     low, high = np.array([value.range for value in netlist.values]).T
     assert ((low <= seen) & (seen <= high)).all()

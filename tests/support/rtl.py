@@ -10,7 +10,7 @@ from dpdforge.sim.rtl import Rtl, play
 
 
 def write_rtl(design, folder):
-    pipeline = build_pipeline(design.netlist, design.plan.block is None)
+    pipeline = build_pipeline(design.interleaved.netlist, design.plan.block is None)
     files = verilog.write(design, pipeline, folder)
     return Rtl([folder / name for name in files], design.top), pipeline
 

@@ -22,7 +22,12 @@ def _register_hls(command: AddCommand) -> None:
     add("--twin", help="the amplifier model to measure losses through")
     add("--data", help="a public data set or a capture, to calibrate on")
     add("--backend", choices=["vitis", "hls4ml"], help="the kind of C++; default: vitis")
-    add("--reload", choices=["none"], help="coefficients are fixed")
+    add(
+        "--reload",
+        choices=["none", "head", "all"],
+        help="what AXI4-Lite can change: the output layer, or every weight; default: none",
+    )
+    add("--channels", type=int, metavar="N", help="antennas that share the lanes, each at --rate")
 
     add = parser.add_argument_group("error budget").add_argument
     add("--aclr-loss", dest="aclr_loss_db", type=float, metavar="DB", help="default: 0.5")
