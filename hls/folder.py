@@ -114,9 +114,9 @@ class DesignFolder:
                 said["top"],
                 load_netlist(self.path / _NETLIST),
                 StreamPlan(**said["plan"]),
-                *(said[key] for key in ("sample_rate_hz", "clock_hz", "part")),
-                *(said[key] for key in ("input_frac_bits", "output_frac_bits")),
-                said.get("identifier", 0),
+                **{key: said[key] for key in ("sample_rate_hz", "clock_hz", "part")},
+                **{key: said[key] for key in ("input_frac_bits", "output_frac_bits")},
+                identifier=said.get("identifier", 0),
             )
         except (OSError, ValueError, KeyError, TypeError) as error:
             raise InputError(f"{self.path} is damaged ({error!r}): compile it again") from error

@@ -79,5 +79,7 @@ def golden(
 def golden_streams(
     netlist: Netlist, plan: StreamPlan, streams: Sequence[Words], reloads: Reloads | None = None
 ) -> list[Words]:
-    banks, tags = reloads or (None, [None] * len(streams))
-    return [golden(netlist, plan, x, banks, own) for x, own in zip(streams, tags, strict=True)]
+    if reloads is None:
+        return [golden(netlist, plan, words) for words in streams]
+    pairs = zip(streams, reloads.tags, strict=True)
+    return [golden(netlist, plan, words, reloads.banks, tags) for words, tags in pairs]

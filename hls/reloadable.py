@@ -33,7 +33,7 @@ def _head(graph: Graph) -> Masks:
         assert isinstance(op, Linear)
         row = masks.setdefault(node, _blank(op))[channel - node.channels.start]
         rows = op.weight if len(op.bias) <= 2 else op.weight[[channel - node.channels.start]]
-        row[:] = *rows.any(0), True
+        row[:-1], row[-1] = rows.any(0), True
         for column in np.flatnonzero(row[:-1]):
             source = op.x[column]
             # A term that is itself one half of an I and Q pair is reloaded where it is made.
