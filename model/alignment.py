@@ -2,6 +2,7 @@
 
 import cmath
 import math
+from collections.abc import Callable
 from dataclasses import dataclass
 
 import numpy as np
@@ -36,14 +37,12 @@ def align(raw: Split) -> tuple[Split, int, Alignment]:
     Only the output is changed: it is shifted in time and turned to the input's phase.
     """
     whole = _whole_delay(raw)
-    shift = whole
-    if _is_looped(raw, whole):
-        raw, shift = Split(raw.input, np.roll(raw.output, -whole)), 0
+    raw, shift = _unrotated(raw, whole)
     paired = _overlap(raw, shift)
     fraction, is_significant = _fractional_delay(paired.strongest(_FIT_SAMPLES)[1])
 
     gain = paired.linear_gain
-    if whole == 0 and not is_significant and abs(cmath.phase(gain)) < math.radians(1):
+    if whole == 0 and not is_significant and _is_in_phase(gain):
         _refuse_drift(raw)
         return raw, 0, Alignment(fraction, gain, already_aligned=True)
 
@@ -57,6 +56,34 @@ def align(raw: Split) -> tuple[Split, int, Alignment]:
     gain = aligned.linear_gain
     turned = Split(aligned.input, aligned.output * (abs(gain) / gain))
     return turned, start, Alignment(whole + fraction, gain, already_aligned=False)
+
+
+def align_to(twin: Callable[[Signal], Signal], raw: Split) -> Split:
+    """Return the strongest stretch, with its output timed like a twin's. Gain and phase stay.
+
+    A twin keeps whatever delay its own capture was left with, so the input is no guide.
+    """
+    whole = _whole_delay(raw)
+    pair = _overlap(*_unrotated(raw, whole)).strongest(_FIT_SAMPLES)[1]
+    _refuse_drift(pair)
+    already_aligned = (
+        whole == 0 and _is_in_phase(pair.linear_gain) and not _fractional_delay(pair)[1]
+    )
+    fraction, is_significant = _fractional_delay(Split(twin(pair.input), pair.output))
+    if already_aligned or not is_significant:
+        return pair
+    return Split(pair.input, _advance(pair.output, fraction))[_REACH:-_REACH]
+
+
+def _is_in_phase(gain: complex) -> bool:
+    return abs(cmath.phase(gain)) < math.radians(1)
+
+
+def _unrotated(raw: Split, delay: int) -> tuple[Split, int]:
+    """Undo the rotation of a looped waveform's record. Return it, and the delay that is left."""
+    if _is_looped(raw, delay):
+        return Split(raw.input, np.roll(raw.output, -delay)), 0
+    return raw, delay
 
 
 def _overlap(pair: Split, delay: int) -> Split:

@@ -52,7 +52,7 @@ def prepare(
 def _prepare(
     recording: Recording, settings: dict[str, float], symbol_samples: int | None
 ) -> Prepared:
-    _refuse_unusable(recording.samples)
+    refuse_unusable(recording.samples)
     spec = _stated_spec(settings)
     aligned, start, alignment = align(recording.samples)
     if not alignment.already_aligned:
@@ -60,7 +60,7 @@ def _prepare(
 
     probe_start, probe = aligned.strongest(_PROBE_SAMPLES)
     band_share = spec.bandwidth_hz / spec.sample_rate_hz
-    _refuse_swapped(probe, band_share)
+    refuse_swapped(probe, band_share)
     occupied_hz = occupied_share(probe.input) * spec.sample_rate_hz
     if occupied_hz > 1.2 * spec.bandwidth_hz + 0.005 * spec.sample_rate_hz:
         raise InputError(
@@ -104,7 +104,7 @@ def _stated_spec(settings: dict[str, float]) -> SignalSpec:
     return SignalSpec(settings["sample_rate_hz"], settings["bandwidth_hz"], **whole)
 
 
-def _refuse_unusable(raw: Split) -> None:
+def refuse_unusable(raw: Split) -> None:
     if len(raw) < _MIN_SAMPLES:
         raise InputError(f"{len(raw)} samples are too few: record at least {_MIN_SAMPLES}")
     for side, samples in vars(raw).items():
@@ -119,7 +119,7 @@ def _refuse_unusable(raw: Split) -> None:
             )
 
 
-def _refuse_swapped(pair: Split, band_share: float) -> None:
+def refuse_swapped(pair: Split, band_share: float) -> None:
     """An amplifier widens a spectrum, unless its input is predistorted; then it compresses."""
     if regrowth(pair.input, band_share) <= 2 * regrowth(pair.output, band_share) + 1e-8:
         return

@@ -14,6 +14,7 @@ from importlib import import_module
 from torch import nn
 
 from dpdforge.model.errors import InputError
+from dpdforge.model.networks._drifted import Drifted
 
 Option = int | float | bool | str
 
@@ -44,6 +45,7 @@ class Architecture:
 
     name: str
     options: Mapping[str, Option] = field(default_factory=dict)
+    drifted: bool = False  # A twin that adaptation has put inside a drive level and a gain.
 
     def __post_init__(self) -> None:
         # Defaults are spelled out, so that a stored model outlives a change to them.
@@ -60,9 +62,10 @@ class Architecture:
     def build(self) -> nn.Module:
         """Return a new module with random weights."""
         try:
-            return _network(self.name)(**self.options)
+            network = _network(self.name)(**self.options)
         except (ValueError, RuntimeError, ZeroDivisionError) as error:
             raise InputError(f"{self} cannot be built: {error}") from error
+        return Drifted(network) if self.drifted else network
 
     def __str__(self) -> str:
         return f"{self.name}({', '.join(f'{key}={value}' for key, value in self.options.items())})"

@@ -42,7 +42,8 @@ def to_frames(samples: Signal, device: torch.device | str = "cpu") -> Tensor:
 
 
 def has_feedback(module: nn.Module) -> bool:
-    return any(isinstance(layer, nn.RNNBase | Recurrent) for layer in module.modules())
+    found = any(isinstance(layer, nn.RNNBase | Recurrent) for layer in module.modules())
+    return getattr(module, "has_feedback", found)
 
 
 @torch.no_grad()

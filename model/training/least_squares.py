@@ -57,13 +57,15 @@ def _orthonormal_basis(module: nn.Module, x: Tensor, objective: Objective) -> tu
 
     A polynomial's own terms are too alike to tell apart in the float32 that twins run in.
     """
-    probe, columns = copy.deepcopy(module).double(), []
-    for unit in torch.eye(len(parameters_to_vector(probe.parameters()))).to(
-        x.device, torch.float64
-    ):
-        vector_to_parameters(unit, probe.parameters())
-        columns.append(probe(x.double()))
-    basis = torch.stack(columns)
+    probe, size = copy.deepcopy(module).double(), len(parameters_to_vector(module.parameters()))
+
+    def output(weights: Tensor) -> Tensor:
+        vector_to_parameters(weights.to(x.device, torch.float64), probe.parameters())
+        result: Tensor = probe(x.double())
+        return result
+
+    # What fixed weights put out is no part of any direction.
+    basis = torch.stack([output(unit) for unit in torch.eye(size)]) - output(torch.zeros(size))
     scored = objective.layout.middle(basis.flatten(0, 1)).reshape(len(basis), -1)
     powers, vectors = torch.linalg.eigh(scored @ scored.T / scored.shape[1])
     strong = powers > _WEAKEST**2 * powers[-1]
