@@ -60,6 +60,7 @@ class Compiled:
     resources: Resources
     budget: Budget
     figures: dict[str, float]  # On the calibration signal, under the names of the budget's limits.
+    output_peak: float  # The float model's largest magnitude on that signal.
 
     @property
     def within_budget(self) -> bool:
@@ -219,6 +220,7 @@ def compile_model(model: Model, setting: Setting, request: Request) -> Compiled:
         trial.resources,
         compiler.judge.budget,
         trial.figures,
+        float(abs(compiler.judge.reference).max()),
     )
     if not compiled.within_budget and not request.plan_by_hand and not request.frac_bits:
         raise TargetError(

@@ -8,7 +8,7 @@ from typing import Any
 
 import numpy as np
 
-from dpdforge.hls import verilog, vitis, vivado
+from dpdforge.hls import radio, verilog, vitis, vivado
 from dpdforge.hls.compiler import Compiled
 from dpdforge.hls.control import software
 from dpdforge.hls.corners import corner_streams, swapping
@@ -67,7 +67,12 @@ def _write_vectors(folder: Path, design: Design, spec: SignalSpec) -> None:
 
 
 def write_folder(
-    folder: Path, compiled: Compiled, model: Model, setting: Setting, backend: str
+    folder: Path,
+    compiled: Compiled,
+    model: Model,
+    setting: Setting,
+    backend: str,
+    converter_beat: int | None = None,
 ) -> dict[str, Any]:
     """Write the whole design or nothing, and return its description."""
     design = compiled.design
@@ -90,6 +95,9 @@ def write_folder(
             "gain": setting.gain,
             "data": setting.data,
             "rtl": rtl,
+            "radio": radio.write(
+                design, compiled.pipeline, draft, rtl, compiled.output_peak, converter_beat
+            ),
         }
         save_netlist(design.netlist, draft / _NETLIST)
         (draft / DESCRIPTION).write_text(json.dumps(description, indent=2) + "\n")

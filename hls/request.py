@@ -7,6 +7,7 @@ from dataclasses import dataclass, field
 from dpdforge.hls.blocking import MOST_BLOCK, MOST_WARMUP
 from dpdforge.hls.budget import Budget
 from dpdforge.hls.parts import DEFAULT_PART, Resources, capacity
+from dpdforge.hls.radio import check_beat
 from dpdforge.hls.reloadable import MODES
 from dpdforge.model.errors import InputError
 
@@ -37,9 +38,11 @@ class Request:
     warmup: int | None = None
     reload: str = "none"
     channels: int = 1
+    converter_beat: int | None = None
 
     def __post_init__(self) -> None:
         capacity(self.part)
+        check_beat(self.converter_beat)
         if self.backend not in BACKENDS:
             raise InputError(f"the back end {self.backend!r} is unknown: give vitis or hls4ml")
         if self.reload not in MODES:

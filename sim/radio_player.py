@@ -16,6 +16,7 @@ from dpdforge.hls.radio.gain import to_dac
 from dpdforge.hls.radio.sizing import Radio
 from dpdforge.hls.render import render
 from dpdforge.model.errors import TargetError
+from dpdforge.sim.bus import Access, Answer
 from dpdforge.sim.rtl import Rtl, run_bench
 
 Beats = NDArray[np.int16]  # [clock, antenna, sample, (I, Q)]
@@ -43,12 +44,12 @@ class Script:
     reset: Bits
     clear_flags: Bits
     upsets: list[Upset] = field(default_factory=list)
+    accesses: list[tuple[int, Access]] = field(default_factory=list)  # None before its clock.
 
     @classmethod
     def steady(cls, beats: Beats, gain: int) -> "Script":
-        shape = beats.shape[:2]
-        levels = (np.full(shape, level) for level in (True, False, False, False))
-        return cls(beats, np.full(shape, gain, np.uint16), *levels)
+        low = np.zeros(beats.shape[:2], np.bool_)
+        return cls(beats, np.full(low.shape, gain, np.uint16), ~low, low, low.copy(), low.copy())
 
 
 @dataclass(frozen=True)
@@ -56,6 +57,7 @@ class Record:
     """The outputs on each converter clock."""
 
     spare_cycles: int  # How much shorter the latency could have been.
+    answers: list[Answer]  # To the accesses that ended.
     beats: Beats
     ready: Bits
     valid: Bits
@@ -92,6 +94,8 @@ class Wrapper:
             "phase_ps": random.Random(seed).randrange(core_ps),
             "cycles": len(script.beats),
             "upsets": [upset._asdict() for upset in script.upsets],
+            "control": radio.design.control,
+            "accesses": script.accesses,
         }
         fields = {"radio": radio, "design": radio.design, "latency_cycles": self.latency_cycles}
         with TemporaryDirectory() as name:
@@ -100,9 +104,10 @@ class Wrapper:
             bench.write_text(render("radio/bench.v", top=radio.top, **fields))
             (scratch / "script.hex").write_text(_to_lines(script))
             rtl = Rtl([*self.files, bench], "radio_bench", scratch)
-            spare_words = run_bench(rtl, "dpdforge.sim.radio_bench", job, simulator)["spare_words"]
-            text = (scratch / "record.hex").read_text()
-        return _from_lines(text, script.beats.shape, spare_words * radio.dac_beats)
+            results = run_bench(rtl, "dpdforge.sim.radio_bench", job, simulator)
+            beats, levels = _from_lines((scratch / "record.hex").read_text(), script.beats.shape)
+        answers = [Answer(*answer) for answer in results["answers"]]
+        return Record(results["spare_words"] * radio.dac_beats, answers, beats, *levels)
 
     def expected(self, script: Script, record: Record) -> tuple[Beats, Bits, Bits]:
         """Return the beats, TVALID and where the gain saturates, given when TREADY was high."""
@@ -153,7 +158,7 @@ def _to_lines(script: Script) -> str:
     return rows[..., ::-1].astype(">u2").tobytes().hex("\n", 2 * rows.shape[-1]) + "\n"
 
 
-def _from_lines(text: str, shape: tuple[int, ...], spare_cycles: int) -> Record:
+def _from_lines(text: str, shape: tuple[int, ...]) -> tuple[Beats, list[Bits]]:
     """Read what bench.v.j2 wrote, but for the first clock, which came before the script did."""
     clocks, antennas, samples, _ = shape
     try:
@@ -161,5 +166,4 @@ def _from_lines(text: str, shape: tuple[int, ...], spare_cycles: int) -> Record:
     except ValueError:
         raise TargetError("a port of the converter wrapper carries an unknown (X) value") from None
     rows = words.reshape(-1, antennas, 1 + 2 * samples)[1 : 1 + clocks, :, ::-1]
-    levels = (rows[..., 0] >> bit & 1 == 1 for bit in range(5))
-    return Record(spare_cycles, rows[..., 1:].reshape(shape), *levels)
+    return rows[..., 1:].reshape(shape), [rows[..., 0] >> bit & 1 == 1 for bit in range(5)]

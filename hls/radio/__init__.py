@@ -11,6 +11,8 @@ from dpdforge.hls.pipeline import Pipeline
 from dpdforge.hls.radio import gain, sizing
 from dpdforge.hls.radio.sizing import BEATS, Radio, check_beat
 from dpdforge.hls.render import render
+from dpdforge.hls.verilog import latency_cycles
+from dpdforge.hls.verilog.controller import around_hls
 
 __all__ = ["BEATS", "check_beat", "write"]
 
@@ -45,8 +47,6 @@ def write(
     pipeline: Pipeline,
     folder: Path,
     core_files: Sequence[str],
-    *,
-    core_latency_cycles: float,
     output_peak: float,
     beat: int | None = None,
 ) -> dict[str, Any]:
@@ -63,7 +63,7 @@ def write(
     top, default = radio.top, gain.default_gain(output_peak, design.output_frac_bits)
     full_scale = gain.full_scale(default, design.output_frac_bits)
     # A block waits up to one turn of the loop for a slot. The margin allows it a second.
-    latency = radio.latency_cycles(core_latency_cycles + pipeline.loop_depth + 2)
+    latency = radio.latency_cycles(latency_cycles(design, pipeline) + pipeline.loop_depth + 2)
     figures = {
         "top": top,
         "samples_per_beat": radio.beat,
@@ -89,6 +89,7 @@ def write(
     }
     fields |= {
         "core_files": list(core_files),
+        "around_hls": around_hls(design),
         "wrapper_files": wrapper_files,
         "gain_port": sum(default << 16 * number for number in range(len(radio.antennas))),
     }

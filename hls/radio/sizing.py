@@ -6,6 +6,8 @@ from itertools import count
 
 from dpdforge.hls.design import Design
 from dpdforge.hls.pipeline import Pipeline
+from dpdforge.hls.verilog.controller import GUARD_CYCLES
+from dpdforge.hls.verilog.scheduler import address_bits
 from dpdforge.hls.vitis.scheduler import default_loop_depth
 from dpdforge.model.errors import InputError
 
@@ -30,10 +32,6 @@ def default_beat(design: Design) -> int:
     """Return the narrowest beat whose clock is no faster than the core's."""
     fastest = min(design.clock_hz, FASTEST_CLOCK_HZ)
     return next((beat for beat in BEATS if design.sample_rate_hz <= beat * fastest), BEATS[-1])
-
-
-def _address_bits(entries: int) -> int:
-    return (entries - 1).bit_length()
 
 
 @dataclass(frozen=True)
@@ -64,7 +62,7 @@ class Radio:
 
     @property
     def core_beat(self) -> int:
-        return self.design.interleaved.plan.samples_per_beat
+        return self.design.plan.samples_per_beat
 
     @property
     def word(self) -> int:
@@ -93,12 +91,12 @@ class Radio:
 
     @property
     def input_bits(self) -> int:
-        return _address_bits(math.ceil(self._opening_cycles / self.core_beats) + ROUND_TRIP_WORDS)
+        return address_bits(math.ceil(self._opening_cycles / self.core_beats) + ROUND_TRIP_WORDS)
 
     @property
     def queue_bits(self) -> int:
         """Half of the queue before the core is for beats that are on their way."""
-        return 1 + _address_bits(self.core_beats + _DEALING_CYCLES)
+        return 1 + address_bits(self.core_beats + _DEALING_CYCLES)
 
     def latency_cycles(self, core_cycles: float) -> int:
         """Return a latency, in converter clocks, that a core no slower than this always meets."""
@@ -114,9 +112,9 @@ def vitis_core_cycles(design: Design, pipeline: Pipeline) -> float:
     """Estimate the latency of the C++ from its timetable, with twice the Verilog's pipeline."""
     stream, depth = design.interleaved, default_loop_depth(design)
     plan, cycles_per_sample = stream.plan, stream.clock_hz / stream.sample_rate_hz
-    passing = 2 * pipeline.latency_cycles + _VITIS_PORT_CYCLES
+    passing = 2 * pipeline.latency_cycles + _VITIS_PORT_CYCLES + GUARD_CYCLES * design.control
     if plan.block is None:
-        return passing + plan.lookahead * cycles_per_sample
+        return passing + plan.lookahead * plan.lanes * cycles_per_sample
     # The timetable stops while it has no input, so a round lasts as long as its samples do.
     round_samples = plan.lanes * plan.block
     period = max(plan.steps, round_samples // plan.samples_per_beat)

@@ -45,7 +45,7 @@ def _what_would_fit(compiled: Compiled, limits: Resources) -> str:
 
 
 def _summary(said: dict[str, Any], compiled: Compiled, calibration: str, limits: Resources) -> str:
-    plan, used = compiled.design.plan, compiled.resources
+    plan, used, radio = compiled.design.plan, compiled.resources, said["radio"]
     rate_hz, clock_hz = compiled.design.sample_rate_hz, compiled.design.clock_hz
     shares = used.shares(capacity(said["part"]))
     stream = f"one exact stream, a sample in {said['loop_depth']} clocks"
@@ -73,6 +73,8 @@ def _summary(said: dict[str, Any], compiled: Compiled, calibration: str, limits:
         "Stream": f"{plan.channels} x " * (plan.channels > 1)
         + f"{rate_hz / 1e6:g} MS/s at {clock_hz / 1e6:g} MHz: {stream}",
         "Latency": f"{said['estimate']['latency_us']:.2f} us, estimated for the Verilog",
+        "For an RF-DAC": f"radio/: beats of {radio['samples_per_beat']} at "
+        f"{radio['clock_hz'] / 1e6:g} MHz, with a fixed latency of {radio['latency_us']:.2f} us",
         "Against float": f"{', '.join(costs)}, simulated on {calibration}{through}",
         "Resources": ", ".join(
             f"{count:,.0f} {name.upper()} ({share:.1%})"
@@ -103,6 +105,7 @@ def compile(
     backend: str = "vitis",
     reload: str = "none",
     channels: int = 1,
+    converter_beat: int | None = None,
     aclr_loss_db: float | None = None,
     nmse_loss_db: float | None = None,
     error_db: float | None = None,
@@ -137,10 +140,12 @@ def compile(
         warmup,
         reload,
         channels,
+        converter_beat,
     )
     compiled = compile_model(source, setting, request)
     limits = Resources(*map(min, capacity(part), request.caps))
-    figures: dict[str, Any] = write_folder(Path(out), compiled, source, setting, backend) | {
+    said = write_folder(Path(out), compiled, source, setting, backend, converter_beat)
+    figures: dict[str, Any] = said | {
         "folder": str(out),
         "fits": max(compiled.resources.shares(limits)) <= 1,
         "within_budget": compiled.within_budget,

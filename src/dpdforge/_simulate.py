@@ -6,8 +6,18 @@ from typing import Any
 from dpdforge._result import Result, table
 from dpdforge.hls.folder import DesignFolder
 from dpdforge.hls.manifest import claim
+from dpdforge.model.errors import InputError
 from dpdforge.model.metrics import Scores
 from dpdforge.sim.check import check
+from dpdforge.sim.radio import check_radio
+
+
+def _scored(figures: dict[str, Any], labels: dict[str, str]) -> dict[str, str]:
+    return {
+        f"{label}, {role.replace('_', ' ')}": f"{Scores(**scores[kind])}, through {scores['name']}"
+        for role, scores in figures["scores"].items()
+        for kind, label in labels.items()
+    }
 
 
 def _measured(figures: dict[str, Any], clock_hz: float) -> str:
@@ -18,11 +28,25 @@ def _measured(figures: dict[str, Any], clock_hz: float) -> str:
         "Rate": f"{figures['sustained_rate_hz'] / 1e6:.1f} MS/s at {clock_hz / 1e6:g} MHz",
         "Latency": f"{figures['latency_us']:.2f} us ({figures['latency_cycles']} clocks)",
     }
-    for role, scores in figures["scores"].items():
-        for kind, label in (("rtl", "RTL"), ("float", "Float")):
-            text = f"{Scores(**scores[kind])}, through {scores['name']}"
-            rows[f"{label}, {role.replace('_', ' ')}"] = text
-    return table(rows)
+    return table(rows | _scored(figures, {"rtl": "RTL", "float": "Float"}))
+
+
+def _radio_summary(figures: dict[str, Any]) -> str:
+    if figures["faults"]:
+        return "\n".join(f"FAILED  {fault}" for fault in figures["faults"])
+    rows = {
+        "Clocks": f"{figures['dac_clock_hz'] / 1e6:g} MHz for the converter and "
+        f"{figures['core_clock_hz'] / 1e6:g} MHz for the core, at every phase",
+        "Latency": f"{figures['latency_us']:.2f} us ({figures['latency_cycles']} converter clocks, "
+        f"of which {figures['spare_cycles']} were spare)",
+        "Peak": f"{figures['peak_dbfs']:.2f} dBFS"
+        + ", CLIPPED: lower the gain" * figures["clipped"],
+    }
+    return (
+        f"The RF-DAC wrapper (cocotb, {figures['simulator']}) equals the golden model, with no gap,"
+        f"\non {figures['samples']:,} samples of {figures['signal']}, and after each of "
+        f"{figures['resets']} resets.\n"
+    ) + table(rows | _scored(figures, {"dac": "DAC's 14 bits", "core": "Core's port"}))
 
 
 def simulate(
@@ -31,9 +55,18 @@ def simulate(
     samples: int | None = None,
     waves: bool = False,
     simulator: str = "verilator",
+    radio: bool = False,
 ) -> Result:
-    """Check a design's C++ and RTL against its golden model, on the test split and corner cases."""
+    """Check a design's C++ and RTL against its golden model, on the test split and corner cases.
+
+    With `radio`, check its wrapper for an RF-DAC instead, on two clocks and through resets.
+    """
     design = DesignFolder(Path(folder))
+    if radio:
+        if waves:
+            raise InputError("--waves traces the core alone: give it without --radio")
+        figures = check_radio(design, samples, simulator)
+        return Result(figures, _radio_summary(figures), not figures["faults"])
     trace = f"sim/waves.{'vcd' if simulator == 'verilator' else 'fst'}"
     figures = check(design, samples, None, simulator, design.path / trace if waves else None)
     lines = [f"FAILED  {fault}" for fault in figures["faults"]]

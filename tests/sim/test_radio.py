@@ -5,15 +5,21 @@ from dataclasses import replace
 import numpy as np
 import pytest
 
+from dpdforge.hls.coefficients import trained
+from dpdforge.hls.control.registers import register_map
+from dpdforge.hls.corners import other_bank
+from dpdforge.hls.radio.gain import to_dac
+from dpdforge.sim.bus import Access
+from dpdforge.sim.commits import across_commits, loading
 from dpdforge.sim.radio import faults_in, standard_trial
 from dpdforge.sim.radio_player import Script, Upset, streams
 from dpdforge.sim.rtl import Rtl
-from support.netlists import random_words
+from support.netlists import design_of, random_words, reloadable_netlist
 from support.radio import small_design, write_wrapper
 from support.rtl import lint
 
 UNITY = 4096
-# Feedback, history, look-ahead; lanes, samples a beat, block, warm-up; the rate; the DAC's beat.
+# Feedback, history, look-ahead; lanes, beat, block, warm-up, antennas; the rate; the DAC's beat.
 DESIGNS = {
     "equal beats": ((True, 2, 0), (2, 2, 24, 3), None, 2),
     "a wider converter": ((True, 2, 3), (1, 1, 16, 4), None, 8),
@@ -21,6 +27,8 @@ DESIGNS = {
     "a port that is always busy": ((True, 0, 0), (5, 4, 32, 7), None, 4),
     "overlap of several blocks": ((True, 9, 7), (7, 2, 8, 6), None, 4),
     "sequential": ((True, 3, 5), (1, 1, None, 0), 70e6, 2),
+    "three antennas in blocks": ((True, 2, 1), (2, 2, 12, 3, 3), None, 1),
+    "six antennas in three exact lanes": ((True, 2, 1), (3, 3, None, 0, 6), 70e6, 2),
 }
 
 
@@ -50,7 +58,7 @@ def test_every_reset_leads_to_the_same_latency_and_exact_output(name, tmp_path):
     trial = standard_trial(wrapper, random_words(600), said["gain"], seed=len(name))
     record = wrapper.play(trial.script, "icarus", seed=len(name))
     assert faults_in(wrapper, trial, record) == []
-    assert record.valid.sum() > 600 / beat + 5 * 96
+    assert record.valid[:, 0].sum() > 600 / beat + 5 * 96
     assert 0 < record.spare_cycles * beat < 64
 
 
@@ -123,3 +131,32 @@ def test_clipping_is_flagged_only_where_it_is_heard(wrapper):
     first = wrapper.expected(script, record)[2][:, 0].argmax()
     assert first > loud + 100
     assert np.array_equal(np.flatnonzero(record.clipped), np.arange(first + 2, 500))
+
+
+def test_a_reset_of_the_converter_leaves_the_bus_and_the_coefficients(tmp_path):
+    """One commit comes in mid-stream, and one while the converter's side is held in reset."""
+    design = design_of(reloadable_netlist(words=4))
+    wrapper, said = write_wrapper(design, tmp_path)
+    assert lint(Rtl(wrapper.files, said["top"])) == ""
+    banks = [trained(design.netlist), *(other_bank(design.netlist, seed) for seed in (0, 1))]
+    script = steady(wrapper, 1700)
+    script.reset[700:1000] = script.reset[1300] = True
+    script.upsets = [Upset(0, reset_cycles=16)]
+    script.accesses = [
+        *((100, step) for step in loading(design, banks[1])),
+        *((750, step) for step in loading(design, banks[2])),
+        (950, Access("read", register_map(design).addresses["identifier"])),
+    ]
+    record = wrapper.play(script, "icarus")
+    assert [answer.response for answer in record.answers] == [0] * len(script.accesses)
+    assert record.answers[-1].value == design.identifier
+    assert not (record.underflow | record.overflow).any()
+
+    commit_beat = record.answers[len(loading(design, banks[1])) - 1].value
+    assert 50 < commit_beat < 300
+    commits = [(banks[:2], [commit_beat]), (banks[2:], []), (banks[2:], [])]
+    for taken, commit in zip(streams(script, record), commits, strict=True):
+        played = record.beats[taken][wrapper.latency_cycles :].reshape(-1, 2)
+        words = across_commits(design, script.beats[taken].reshape(-1, 2), *commit)
+        assert len(played) > 100
+        assert np.array_equal(played, to_dac(words[: len(played)], UNITY)[0])

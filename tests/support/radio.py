@@ -4,7 +4,6 @@ from dataclasses import replace
 
 from dpdforge.hls import radio
 from dpdforge.hls.radio.sizing import Radio
-from dpdforge.hls.verilog.scheduler import latency_cycles
 from dpdforge.sim.radio_player import Wrapper
 from support.netlists import design_of, scheduler_netlist
 from support.rtl import write_rtl
@@ -17,17 +16,7 @@ def small_design(lane=(True, 2, 0), plan=(2, 2, 12, 3), **changes):
 def write_wrapper(design, folder, beat=None):
     """Return the wrapper, and its description."""
     rtl, pipeline = write_rtl(design, folder)
-    stream = design.interleaved
-    said = radio.write(
-        design,
-        pipeline,
-        folder,
-        [path.relative_to(folder).as_posix() for path in rtl.files],
-        core_latency_cycles=latency_cycles(
-            stream.plan, pipeline, stream.clock_hz / stream.sample_rate_hz
-        ),
-        output_peak=1.6,
-        beat=beat,
-    )
+    core_files = [path.relative_to(folder).as_posix() for path in rtl.files]
+    said = radio.write(design, pipeline, folder, core_files, output_peak=1.6, beat=beat)
     files = [*rtl.files, *(folder / name for name in said["rtl"])]
     return Wrapper(Radio(design, said["samples_per_beat"]), files, said["latency_cycles"]), said

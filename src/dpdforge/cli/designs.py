@@ -28,6 +28,12 @@ def _register_hls(command: AddCommand) -> None:
         help="what AXI4-Lite can change: the output layer, or every weight; default: none",
     )
     add("--channels", type=int, metavar="N", help="antennas that share the lanes, each at --rate")
+    add(
+        "--converter-beat",
+        type=int,
+        metavar="N",
+        help="samples in each beat of the RF-DAC wrapper; default: the fewest that --clock allows",
+    )
 
     add = parser.add_argument_group("error budget").add_argument
     add("--aclr-loss", dest="aclr_loss_db", type=float, metavar="DB", help="default: 0.5")
@@ -54,8 +60,14 @@ def register(command: AddCommand) -> None:
 
     add = command("sim", "simulate", "Check a design's C++ and RTL, and measure them.").add_argument
     add("folder", metavar="DIR", help="the design folder")
-    add("--samples", type=int, metavar="N", help="use only the first N of the test split")
+    add(
+        "--samples",
+        type=int,
+        metavar="N",
+        help="the first N of the test split, which --radio repeats",
+    )
     add("--waves", action="store_true", help="write DIR/sim/waves.vcd for a short run")
+    add("--radio", action="store_true", help="check the RF-DAC wrapper instead, on 2**20 samples")
     add("--simulator", choices=["verilator", "icarus"], help="default: verilator")
 
     add = command("run", "run", "Apply a model or a design to a signal.").add_argument
