@@ -17,7 +17,7 @@ from dpdforge.hls.folder import write_folder
 from dpdforge.hls.manifest import is_design, replacing
 from dpdforge.hls.parts import DEFAULT_PART
 from dpdforge.hls.request import Request
-from dpdforge.jobs import Job, Runner
+from dpdforge.jobs import Job, Runner, Scheduler
 from dpdforge.jobs.hardware import setting_for
 from dpdforge.jobs.keys import key_of
 from dpdforge.model.capture import Capture
@@ -57,7 +57,7 @@ def explore(
     unseen_twin: ModelSource | None = None,
     fit_twins: int | None = None,
     workers: int | None = None,
-    scheduler: str | None = None,
+    scheduler: Scheduler | None = None,
     **signal: Any,
 ) -> Result:
     """Search for the front, and write it to `out` with the cheapest design that meets `aclr_dbc`.

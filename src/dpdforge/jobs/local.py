@@ -17,6 +17,7 @@ from distributed import LocalCluster, Security
 from dpdforge.model.errors import ToolError
 
 LOOPBACK = "127.0.0.1"  # Given no host, Dask listens on every interface.
+_MOST_FALSE_STARTS = 3
 
 
 class LocalWorkers:
@@ -25,17 +26,17 @@ class LocalWorkers:
     def __init__(self, most: int) -> None:
         self._most = most
         # Whoever can reach a scheduler can run code on its workers, and machines are often shared.
-        self.security = Security.temporary()
+        security = Security.temporary()
         with dask.config.set({"distributed.scheduler.http.routes": []}):
-            self._cluster = LocalCluster(
+            self.cluster = LocalCluster(
                 n_workers=0,
                 host=LOOPBACK,
-                security=self.security,
+                security=security,
                 dashboard_address=None,
                 scheduler_kwargs={"dashboard_address": f"{LOOPBACK}:0"},
                 silence_logs=logging.CRITICAL,
             )
-        self.address: str = self._cluster.scheduler_address
+        self._invitation = pickle.dumps((self.cluster.scheduler_address, security))
         self._keepers: list[threading.Thread] = []
         self._processes: list[subprocess.Popen[bytes]] = []
         self._starting = threading.Lock()
@@ -56,16 +57,20 @@ class LocalWorkers:
             process.kill()
         for keeper in self._keepers:
             keeper.join()
-        self._cluster.close()
+        self.cluster.close()
 
     def _keep_one(self) -> None:
-        while not self._broken and (process := self._start()):
+        false_starts = 0
+        while false_starts < _MOST_FALSE_STARTS and (process := self._start()):
+            false_starts += 1
             assert process.stdin and process.stdout
             with suppress(BrokenPipeError), process:
-                pickle.dump((self.address, self.security), process.stdin)
+                process.stdin.write(self._invitation)
                 process.stdin.flush()
-                joined = process.stdout.readline()
-                self._broken |= process.wait() >= 0 and not joined
+                if process.stdout.readline():
+                    false_starts = 0
+                process.wait()
+        self._broken = True
 
     def _start(self) -> subprocess.Popen[bytes] | None:
         settings = {
@@ -82,7 +87,7 @@ class LocalWorkers:
                     stdin=subprocess.PIPE,
                     stdout=subprocess.PIPE,
                     env=os.environ | settings,
-                    start_new_session=True,  # Ctrl-C is for the client alone.
+                    process_group=0,  # Ctrl-C is for the client alone.
                 )
             )
             return self._processes[-1]

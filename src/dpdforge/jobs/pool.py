@@ -10,11 +10,14 @@ from typing import Any
 
 import dask
 from distributed import Client, Future, KilledWorker
+from distributed.deploy import Cluster
 
 from dpdforge.jobs.job import Failure
 from dpdforge.jobs.local import LocalWorkers
 from dpdforge.jobs.parcel import VERSION, execute, pack
 from dpdforge.model.errors import ToolError
+
+Scheduler = str | Cluster  # Its address, or the object that started it, which has its keys too.
 
 _POLL_S = 0.5
 
@@ -22,17 +25,16 @@ logger = logging.getLogger(__name__)
 
 
 class Pool:
-    """The workers of the scheduler at `address`, or else up to `workers` local ones."""
+    """The workers of `scheduler`, or else up to `workers` local ones."""
 
-    def __init__(self, workers: int, address: str | None) -> None:
-        self._local = None if address else LocalWorkers(workers)
-        self._address = self._local.address if self._local else address
+    def __init__(self, workers: int, scheduler: Scheduler | None) -> None:
+        self._local = LocalWorkers(workers) if scheduler is None else None
+        scheduler = self._local.cluster if self._local else scheduler
+        self._address = getattr(scheduler, "scheduler_address", scheduler)
         with ExitStack() as stack, self._reaching():
             if self._local:
                 stack.callback(self._local.close)
-            self._client = Client(
-                self._address, security=self._local and self._local.security, set_as_default=False
-            )
+            self._client = Client(scheduler, set_as_default=False)
             stack.callback(self._client.close)
             self.close = stack.pop_all().close
         self._arrays: dict[str, Future[bytes]] = {}
@@ -74,12 +76,14 @@ class Pool:
         except queue.Empty:
             return None
         key, name = self._flying.pop(future)
-        try:
-            with self._reaching():
+        with self._reaching():
+            try:
                 return key, future.result()
-        except KilledWorker as error:
-            deaths = error.allowed_failures + 1
-            return key, Failure(name, f"{deaths} workers died running it: give them more memory")
+            except KilledWorker as error:
+                reason = f"{error.allowed_failures + 1} workers died running it: is memory short?"
+            except (ImportError, RuntimeError) as error:  # Dask could not unpickle `execute`.
+                reason = f"{error!r}: install dpdforge {VERSION} for the scheduler and each worker"
+        return key, Failure(name, reason)
 
     @contextmanager
     def _reaching(self) -> Iterator[None]:

@@ -11,7 +11,7 @@ from dpdforge.jobs import store
 from dpdforge.jobs.job import Failure, Job, JobError
 from dpdforge.jobs.keys import key_of
 from dpdforge.jobs.parcel import VERSION
-from dpdforge.jobs.pool import Pool
+from dpdforge.jobs.pool import Pool, Scheduler
 from dpdforge.model.errors import InputError
 
 logger = logging.getLogger(__name__)
@@ -23,12 +23,12 @@ class Runner:
     Nothing is started or connected to until a job has to run.
     """
 
-    def __init__(self, workers: int | None = None, scheduler: str | None = None) -> None:
+    def __init__(self, workers: int | None = None, scheduler: Scheduler | None = None) -> None:
         if workers is not None and scheduler is not None:
             raise InputError("a scheduler has workers of its own: drop --workers or --scheduler")
         if workers is not None and workers < 1:
             raise InputError(f"workers is {workers}: give at least 1")
-        if scheduler is not None and not scheduler.rpartition(":")[2].isdigit():
+        if isinstance(scheduler, str) and not scheduler.rpartition(":")[2].isdigit():
             raise InputError(f"scheduler is {scheduler!r}: give an address such as tcp://HOST:8786")
         self._where = workers or CPU_COUNT, scheduler
         self._pool: Pool | None = None
