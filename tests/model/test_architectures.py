@@ -67,3 +67,15 @@ def test_the_ac_lstm_follows_the_papers_equations(modulate):
 def test_a_bad_name_or_option_is_explained(name, options, message):
     with pytest.raises(InputError, match=message):
         Architecture(name, options).build()
+
+
+def test_an_lstm_with_the_hidden_head_is_an_unmodulated_ac_lstm():
+    plain = Architecture("lstm", {"hidden": 3, "hidden_head": True}).build()
+    modulated = Architecture("ac_lstm", {"hidden": 3, "layers": 1}).build()
+    modulated.fc, modulated.out, (layer,) = plain.fc_hid, plain.fc_out, modulated.layers
+    layer.film_out.weight.data.zero_()
+    layer.gates.weight.data = plain.rnn.weight_ih_l0.data
+    layer.gates.bias.data = plain.rnn.bias_ih_l0.data + plain.rnn.bias_hh_l0.data
+    layer.loop.cell.feedback.weight.data = plain.rnn.weight_hh_l0.data
+    x = torch.randn(2, 9, 2)
+    torch.testing.assert_close(plain(x), modulated(x))

@@ -12,6 +12,7 @@ from dpdforge.model.capture import Capture
 from dpdforge.model.metrics import decibels, nmse_db, score, spectrum
 from dpdforge.model.model import Model, apply
 from dpdforge.model.networks import Architecture, Option
+from dpdforge.model.signals import Signal
 from dpdforge.model.training.objective import is_linear
 from dpdforge.studies import work
 from dpdforge.studies.bench import Bench, Trial
@@ -58,7 +59,7 @@ def likeness(model: Model | None, capture: Capture) -> work.Figures:
     output = apply(model.module, test.input) if model else test.output
     peak = spectrum(test.output, capture.spec, _SPECTRUM_POINTS)[1].max()
 
-    def curve(signal: work.Signal) -> np.ndarray:
+    def curve(signal: Signal) -> np.ndarray:
         hz, power = spectrum(signal, capture.spec, _SPECTRUM_POINTS)
         return np.stack([hz / 1e6, decibels(power / peak)])
 

@@ -18,7 +18,7 @@ from dpdforge.studies.table import UNSEEN, Columns, Table
 
 _LEVELS_DB = (0, -3, -6, -3, 0)
 _STAGE_SAMPLES = 524_288
-_RECIPE = Recipe(learning_rate=1e-3, frame_samples=64, steady=True)
+_RECIPE = Recipe(learning_rate=3e-4, frame_samples=64, steady=True)
 _STEADY_BLOCKS, _SETTLED_BLOCKS, _SETTLED_DB = 5, 3, 0.5
 _STAGES: Columns = {
     "down_3_dbc": ("ACLR at -3 dB", ".2f"),

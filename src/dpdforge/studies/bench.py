@@ -23,7 +23,7 @@ _SHIPPED_TWINS = {
 }
 # The paper's twin, and one unlike it: twins of one design tend to make the same guesses.
 _TWINS = Architecture("gru"), Architecture("gru", {"hidden": 40, "lookahead": 4})
-_TWIN_STEPS_FACTOR = 3
+_LEAST_TWIN_STEPS = 200
 _QUICK_SIZE, _QUICK_SAMPLES = 2, 2048
 
 
@@ -56,35 +56,32 @@ class Bench:
         )
 
     @cached_property
-    def twins(self) -> list[Model]:
-        """The one that predistorters are trained through, and one that they never see."""
-        shipped = _SHIPPED_TWINS.get(self.measured.name)
-        twins = [
-            given or (shipped and load_model(shipped[n]))
-            for n, given in enumerate(self.given_twins)
-        ]
-        # A fitted twin has to take the scale of one that is given.
-        known = [twin for twin in twins if twin]
-        capture = at_scale_of(known, self.measured) if known else self.measured
-        steps = _TWIN_STEPS_FACTOR * self.steps
-        fits = {
-            n: Job(f"Fit {network}", work.trained, capture, self.sized(network), steps, n)
-            for n, network in enumerate(_TWINS)
-            if not twins[n]
-        }
-        fitted = dict(zip(fits, self.runner.run(fits.values()), strict=True))
-        seen, unseen = (
-            twin or replace(fitted[n], name=f"{fitted[n].architecture}, fitted in {steps:,} steps")
-            for n, twin in enumerate(twins)
-        )
-        if key_of(seen.module) == key_of(unseen.module):
-            raise InputError(f"{seen.name} is the unseen twin too: give another --unseen-twin")
-        return [seen, unseen]
+    def _known_twins(self) -> dict[int, Model]:
+        """Those that are given or shipped, by their place in `twins`."""
+        shipped = _SHIPPED_TWINS.get(self.measured.name, (None, None))
+        sources = (given or name for given, name in zip(self.given_twins, shipped, strict=True))
+        return {place: load_model(source) for place, source in enumerate(sources) if source}
 
     @cached_property
     def capture(self) -> Capture:
         """The capture at the scale of the twins."""
-        return at_scale_of(self.twins, self.measured)
+        known = list(self._known_twins.values())
+        return at_scale_of(known, self.measured) if known else self.measured
+
+    @cached_property
+    def twins(self) -> list[Model]:
+        """The one that predistorters are trained through, and one that they never see."""
+        twins, steps = dict(self._known_twins), max(3 * self.steps, _LEAST_TWIN_STEPS)
+        fits = {
+            place: Job(f"Fit {network}", work.trained, self.capture, network, steps, place)
+            for place, network in enumerate(map(self.sized, _TWINS))
+            if place not in twins
+        }
+        for place, twin in zip(fits, self.runner.run(fits.values()), strict=True):
+            twins[place] = replace(twin, name=f"{twin.architecture}, fitted in {steps:,} steps")
+        if key_of(twins[0].module) == key_of(twins[1].module):
+            raise InputError(f"{twins[0].name} is the unseen twin too: give another --unseen-twin")
+        return [twins[0], twins[1]]
 
     def sized(self, network: Architecture) -> Architecture:
         if not self.quick:

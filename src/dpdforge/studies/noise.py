@@ -27,7 +27,8 @@ _PAPER = [  # With no noise, and then at each SNR.
 
 def with_noise(signal: Signal, snr_db: float) -> Signal:
     noise = from_columns(np.random.default_rng(0).normal(size=(len(signal), 2)))
-    return signal + noise * (np.linalg.norm(signal) / np.linalg.norm(noise) * 10 ** (-snr_db / 20))
+    noise *= np.linalg.norm(signal) / np.linalg.norm(noise) * 10 ** (-snr_db / 20)
+    return signal + noise
 
 
 def observed(model: Model, capture: Capture, snr_db: float) -> work.Figures:

@@ -50,7 +50,7 @@ def count(graph: Graph) -> dict[str, int]:
             case Linear():
                 weights = op.weight[op.weight != 0]
                 kind = "dense_multiplies" if op.parameters else "element_multiplies"
-                found[kind] += np.count_nonzero(abs(np.frexp(weights)[0]) != 0.5)
+                found[kind] += (abs(np.frexp(weights)[0]) != 0.5).sum()
                 terms = np.count_nonzero(op.weight, axis=1) + (op.bias != 0)
                 found["additions"] += np.maximum(terms - 1, 0).sum()
             case Product():

@@ -40,7 +40,7 @@ def through_twins(
     observe: Callable[[Signal], Signal] = lambda output: output,
 ) -> Figures:
     """Score a predistorter's output through its twin, and under `unseen_` through the other."""
-    figures = {}
+    figures: Figures = {}
     for prefix, twin in (("", model.twin), ("unseen_", model.unseen_twin)):
         if twin:
             output = observe(apply(twin.module, predistorted))
