@@ -173,6 +173,8 @@ def _summary(figures: dict[str, Any]) -> str:
         "Built": f"{len(figures['points'])} designs, estimated for {figures['part']}",
         "ACLR": f"in dBc, bit-exact, simulated through {', '.join(figures['twins'])}{unseen}",
     }
+    if refused := figures["refused"]:
+        rows["Refused"] = f"{len(refused)} more, by the compiler: explore.json says why"
     if chosen:
         rows["Chosen"] = (
             f"point {figures['front'].index(chosen) + 1}, the cheapest with {wanted:g} dBc on the "
@@ -184,5 +186,5 @@ def _summary(figures: dict[str, Any]) -> str:
             "raise --steps or --trials"
         )
     rows["Written"] = f"{folder / 'pareto.png'}, explore.json and front/"
-    failures = [f"Not built: {name}: {why}" for name, why in figures["failures"].items()]
+    failures = [f"FAILED: {name}: {why}" for name, why in figures["failed"].items()]
     return "\n".join([front_table(figures), "", table(rows), *failures])

@@ -4,11 +4,11 @@ from collections.abc import Mapping, Sequence
 from dataclasses import asdict, dataclass, replace
 
 from dpdforge.exploring import work
+from dpdforge.exploring.search import Outcome
 from dpdforge.exploring.space import Candidate, Network
-from dpdforge.exploring.work import Point
 from dpdforge.hls.compiler import Compiled
 from dpdforge.hls.request import Request
-from dpdforge.jobs import Failure, Job, Runner
+from dpdforge.jobs import Job, Runner
 from dpdforge.model.capture import Capture
 from dpdforge.model.model import Model
 
@@ -26,10 +26,10 @@ class Bench:
     steps: int
     seed: int
 
-    def measure(self, candidates: list[Candidate]) -> list[Point | str]:
+    def measure(self, candidates: list[Candidate]) -> list[Outcome]:
         """Return each one's figures, or why it has none."""
         results = self.runner.attempt(map(self._build, candidates))
-        return [str(each) if isinstance(each, Failure | str) else each[0] for each in results]
+        return [each[0] if isinstance(each, tuple) else each for each in results]
 
     def design(self, candidate: Candidate) -> Compiled:
         """Return the very design that was measured."""

@@ -7,6 +7,7 @@ from dpdforge.exploring.bench import Bench
 from dpdforge.exploring.search import Outcomes, front
 from dpdforge.exploring.space import Candidate
 from dpdforge.exploring.work import Point
+from dpdforge.jobs import Failure
 from dpdforge.model.checkpoint import SUFFIX
 
 FORMAT = 1
@@ -46,7 +47,8 @@ def findings(bench: Bench, outcomes: Outcomes, aclr_dbc: float | None) -> dict[s
         "chosen": chosen and best[chosen],
         "front": list(best.values()),
         "points": list(points.values()),
-        "failures": {each.name: why for each, why in outcomes.items() if isinstance(why, str)},
+        "refused": {each.name: why for each, why in outcomes.items() if isinstance(why, str)},
+        "failed": {why.name: why.reason for why in outcomes.values() if isinstance(why, Failure)},
     }
 
 

@@ -22,9 +22,11 @@ from dpdforge.exploring.space import (
     network_at,
 )
 from dpdforge.exploring.work import Point
+from dpdforge.jobs import Failure
 
-Outcomes = Mapping[Candidate, Point | str]  # A text says why there is no design.
-Measure = Callable[[list[Candidate]], list[Point | str]]
+Outcome = Point | str | Failure  # A text is the compiler's reason for refusing.
+Outcomes = Mapping[Candidate, Outcome]
+Measure = Callable[[list[Candidate]], list[Outcome]]
 
 _FIRST_LOSS_DB = 1.0  # for a trained network: 16-bit ports alone can cost a good one 0.5 dB
 _PATIENCE = 20  # repeats from Optuna, before a draw at random

@@ -10,7 +10,7 @@ from typing import Any
 
 import dask
 from distributed import Client, Future, KilledWorker
-from distributed.deploy import Cluster
+from distributed.deploy.cluster import Cluster
 
 from dpdforge.jobs.job import Failure
 from dpdforge.jobs.local import LocalWorkers
