@@ -113,18 +113,28 @@ def _cold_start_errors(graph: Graph, stimuli: Stimuli, length: int) -> dict[str,
     return {name: part.mean(0).numpy() for name, part in zip(conditions, parts, strict=True)}
 
 
+def _block_errors(errors: dict[str, Floats], plan: StreamPlan) -> dict[str, float]:
+    """Average over a block. Past the measured steps, an error is taken to stay as it last was."""
+    assert plan.block
+    steps = np.arange(plan.lead, plan.lead + plan.block)
+    return {name: float(error.take(steps, mode="clip").mean()) for name, error in errors.items()}
+
+
+def restart_errors(graph: Graph, plan: StreamPlan, stimuli: Stimuli) -> dict[str, float]:
+    """Return the error power that the plan's blocks add to each test signal."""
+    length = plan.history + 2 * max(32, plan.warmup)
+    return _block_errors(_cold_start_errors(without_holds(graph) or graph, stimuli, length), plan)
+
+
 def _least_warmup(planner: Planner, stimuli: Stimuli, allowed_power: float) -> int:
     """Return the shortest warm-up that leaves no test signal with more than the whole budget."""
     history, graph = planner.sequential().history, without_holds(planner.graph) or planner.graph
     for most in (32, 128, MOST_WARMUP):
         errors = _cold_start_errors(graph, stimuli, history + 2 * most)
         for warmup in range(most + 1):
-            plan = replace(planner, lanes=None).blocked(warmup)
-            assert plan.block
-            # Past the measured steps, the error is taken to stay as it last was.
-            steps = np.arange(plan.lead, plan.lead + plan.block).clip(max=history + 2 * most - 1)
-            worst = max(errors, key=lambda name: errors[name][steps].mean())
-            if errors[worst][steps].mean() <= allowed_power:
+            added = _block_errors(errors, replace(planner, lanes=None).blocked(warmup))
+            worst = max(added, key=added.__getitem__)
+            if added[worst] <= allowed_power:
                 return warmup
     raise DoesNotForgetError(worst)
 

@@ -37,6 +37,21 @@ class Split:
         return start, self[start : start + samples]
 
 
+@dataclass(frozen=True)
+class Units:
+    """What stands for 1.0 in a capture's files. The output's unit has a phase too."""
+
+    input: float = 1.0
+    output: complex = 1.0
+
+    def to_json(self) -> list[float]:
+        return [self.input, self.output.real, self.output.imag]
+
+    @classmethod
+    def from_json(cls, numbers: list[float]) -> "Units":
+        return cls(numbers[0], complex(*numbers[1:]))
+
+
 @dataclass(frozen=True, eq=False)
 class Capture:
     """The input peaks at one, and a predistorter aims for an output of `gain * input`."""
@@ -47,3 +62,4 @@ class Capture:
     train: Split
     validation: Split
     test: Split
+    units: Units = Units()

@@ -6,7 +6,7 @@ from dataclasses import dataclass, replace
 import numpy as np
 
 from dpdforge.model.alignment import Alignment, align
-from dpdforge.model.capture import Capture, Split
+from dpdforge.model.capture import Capture, Split, Units
 from dpdforge.model.errors import InputError
 from dpdforge.model.readers import Recording
 from dpdforge.model.signals import SignalSpec
@@ -73,7 +73,11 @@ def _prepare(
     if symbols := find_symbols(probe.input, band_share):
         step, origin = symbols[0], start + probe_start + symbols[1]
     input_peak = float(abs(recording.samples.input).max())
-    splits = _split(_scaled(aligned, input_peak, alignment), start, recording, step, origin)
+    output_scale = _output_scale(aligned, input_peak, alignment)
+    scaled = Split(aligned.input / input_peak, aligned.output / output_scale)
+    splits = _split(scaled, start, recording, step, origin)
+    turn = 1 if alignment.already_aligned else alignment.gain / abs(alignment.gain)
+    units = Units(input_peak, output_scale * turn)
 
     if "symbol_samples" not in settings:
         window = step if symbols else min(spec.symbol_samples, *map(len, splits))
@@ -81,7 +85,8 @@ def _prepare(
     if "carriers" not in settings:
         from_a_symbol = probe.input[(origin - start - probe_start) % step :]
         spec = replace(spec, carriers=count_carriers(from_a_symbol, spec))
-    capture = Capture(recording.name, spec, splits[0].peak_gain, *splits)
+    train, validation, test = splits
+    capture = Capture(recording.name, spec, splits[0].peak_gain, train, validation, test, units)
     return Prepared(capture, alignment, input_peak, occupied_hz)
 
 
@@ -132,14 +137,14 @@ def refuse_swapped(pair: Split, band_share: float) -> None:
         )
 
 
-def _scaled(pair: Split, input_peak: float, alignment: Alignment) -> Split:
-    """Bring both sides to unit peak, but keep the gain of data that someone has prepared.
+def _output_scale(pair: Split, input_peak: float, alignment: Alignment) -> float:
+    """Bring the output to unit peak, but keep the gain of data that someone has prepared.
 
     Models that were trained on such data elsewhere expect its gain.
     """
-    output_peak = abs(pair.output).max()
+    output_peak = float(abs(pair.output).max())
     keep_gain = alignment.already_aligned and 0.25 <= output_peak / input_peak <= 4
-    return Split(pair.input / input_peak, pair.output / (input_peak if keep_gain else output_peak))
+    return input_peak if keep_gain else output_peak
 
 
 def _split(pair: Split, start: int, recording: Recording, step: int, origin: int) -> list[Split]:

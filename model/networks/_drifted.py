@@ -20,3 +20,7 @@ class Drifted(nn.Module):
 
     def forward(self, x: Tensor) -> Tensor:
         return rotated(self.network(self.drive * x), self.gain)
+
+
+def without_drift(twin: nn.Module) -> nn.Module:
+    return twin.network if isinstance(twin, Drifted) else twin

@@ -2,6 +2,7 @@
 
 import logging
 from collections.abc import Sequence
+from dataclasses import replace
 
 import numpy as np
 
@@ -9,6 +10,7 @@ from dpdforge.model.capture import Capture, Split
 from dpdforge.model.errors import InputError
 from dpdforge.model.metrics import Scores, nmse_db, score
 from dpdforge.model.model import Model, apply
+from dpdforge.model.networks._drifted import without_drift
 
 _MOST_SAMPLES = 1 << 20  # More would take memory and time, and change no figure.
 _PROBE_SAMPLES = 1 << 13
@@ -49,7 +51,8 @@ def at_scale_of(twins: Sequence[Model], capture: Capture) -> Capture:
         for name, split in vars(capture).items()
         if isinstance(split, Split)
     }
-    return Capture(capture.name, capture.spec, scales[0] * capture.gain, **splits)
+    units = replace(capture.units, output=capture.units.output / scales[0])
+    return replace(capture, gain=scales[0] * capture.gain, units=units, **splits)
 
 
 def _scale(twin: Model, capture: Capture) -> float:
@@ -62,7 +65,8 @@ def _scale(twin: Model, capture: Capture) -> float:
     if twin.twin is not None:
         raise InputError(f"{twin.name} is a predistorter: give a twin, as `train pa` makes them")
     probe = capture.train.strongest(_PROBE_SAMPLES)[1]
-    output = apply(twin.module, probe.input)
+    # Drift is no change of units.
+    output = apply(without_drift(twin.module), probe.input)
     scale = float(np.linalg.norm(output) / np.linalg.norm(probe.output))
     if not 0 < scale < np.inf:
         raise InputError(f"{twin.name} puts out {output[-1]} for {capture.name}: give another twin")

@@ -66,6 +66,8 @@ class Trainer:
         )
         if twins:
             recipe["twins"] = [twin.name for twin in twins]
+        else:
+            recipe["units"] = self.capture.units.to_json()
         capture, twin = self.capture, next(iter(twins), None)
         known = capture.spec, capture.gain, capture.name
         return Model(module.cpu().eval(), name, architecture, *known, twin, recipe=recipe)
