@@ -4,6 +4,7 @@ from importlib import import_module
 from typing import TYPE_CHECKING, Any
 
 if TYPE_CHECKING:
+    from dpdforge._adapt import adapt
     from dpdforge._compile import compile
     from dpdforge._evaluate import evaluate
     from dpdforge._explore import explore
@@ -16,6 +17,7 @@ if TYPE_CHECKING:
     from dpdforge._vendor_report import vendor_report
 
 __all__ = [
+    "adapt",
     "compile",
     "evaluate",
     "explore",

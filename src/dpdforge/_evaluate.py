@@ -6,9 +6,11 @@ from typing import Any
 
 from dpdforge._result import Result, table
 from dpdforge._subject import Subject, open_subject
+from dpdforge.adapting.twin_file import twin_beside
 from dpdforge.model.errors import InputError
 from dpdforge.model.loading import ModelSource
 from dpdforge.model.metrics import nmse_db, score
+from dpdforge.model.networks._drifted import Drifted
 from dpdforge.model.setting import Setting, setting_of
 
 
@@ -33,11 +35,15 @@ def evaluate(
     *,
     twin: ModelSource | None = None,
     data: str | Path | None = None,
+    image: str | Path | None = None,
     **signal: Any,
 ) -> Result:
-    """Score a model or a design folder on the test split. `signal` is as for `inspect`."""
-    subject = open_subject(model)
-    setting = setting_of(subject.model, twin, data, **signal)
+    """Score a model or a design folder on the test split. `signal` is as for `inspect`.
+
+    A design with an adapted `image` is scored through the twin that was written beside that.
+    """
+    subject = open_subject(model, image)
+    setting = setting_of(subject.model, twin or twin_beside(image), data, **signal)
     if setting.twin is None:
         return _as_twin(subject, setting)
     x = setting.signal("test")
@@ -47,7 +53,9 @@ def evaluate(
     }
     through = {}
     for role, each in setting.twins.items():
-        scores, fit = setting.score(each, predistorted, x), setting.fit_nmse_db(each)
+        scores = setting.score(each, predistorted, x)
+        # The measurement is from before any drift.
+        fit = None if isinstance(each.module, Drifted) else setting.fit_nmse_db(each)
         through[role] = {"name": each.name, "fit_nmse_db": fit, **asdict(scores)}
         fitted = "" if fit is None else f", which fits the measurement to {fit:.2f} dB"
         rows[role.replace("_", " ").capitalize()] = (

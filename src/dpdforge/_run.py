@@ -9,10 +9,15 @@ from dpdforge.model.readers import read_signal, write_signal
 
 
 def run(
-    model: ModelSource, source: str | Path, out: str | Path, *, full_scale: float | None = None
+    model: ModelSource,
+    source: str | Path,
+    out: str | Path,
+    *,
+    full_scale: float | None = None,
+    image: str | Path | None = None,
 ) -> Result:
     """Apply a float model, or a design folder's bit-exact model, to one stream."""
-    subject = open_subject(model)
+    subject = open_subject(model, image)
     output = subject.run(read_signal(source, full_scale))
     write_signal(out, output)
     figures = {

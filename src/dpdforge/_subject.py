@@ -6,6 +6,7 @@ from pathlib import Path
 from typing import NamedTuple
 
 from dpdforge.hls.manifest import is_design
+from dpdforge.model.errors import InputError
 from dpdforge.model.loading import ModelSource, load_model, shipped_names
 from dpdforge.model.model import Model, apply
 from dpdforge.model.signals import Signal
@@ -17,12 +18,16 @@ class Subject(NamedTuple):
     run: Callable[[Signal], Signal]
 
 
-def open_subject(source: ModelSource) -> Subject:
+def open_subject(source: ModelSource, image: str | Path | None = None) -> Subject:
     """A shipped model's name means that model, even beside a folder of the same name."""
     if is_design(source) and source not in shipped_names():
+        from dpdforge.hls.control.image import read_image
         from dpdforge.hls.folder import DesignFolder
 
         folder = DesignFolder(Path(str(source)))
-        return Subject(folder.model, "bit-exact", folder.run)
+        bank = None if image is None else read_image(Path(image), folder.design)
+        return Subject(folder.model, "bit-exact", partial(folder.run, bank=bank))
+    if image is not None:
+        raise InputError(f"{source} is no design folder, so it takes no image: leave --image out")
     model = load_model(source)
     return Subject(model, "float", partial(apply, model.module))

@@ -8,7 +8,7 @@ from collections.abc import Sequence
 from contextlib import redirect_stdout
 
 import dpdforge
-from dpdforge.cli import designs, exploring, reporting, signals, studies, training
+from dpdforge.cli import adapting, designs, exploring, reporting, signals, studies, training
 from dpdforge.model.errors import DpdforgeError
 
 
@@ -25,7 +25,7 @@ def _parser() -> argparse.ArgumentParser:
         added.set_defaults(function=function)
         return added
 
-    for group in (designs, exploring, reporting, signals, studies, training):
+    for group in (adapting, designs, exploring, reporting, signals, studies, training):
         group.register(command)
     return parser
 

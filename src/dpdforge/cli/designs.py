@@ -4,6 +4,7 @@ from dpdforge.cli._types import AddCommand
 from dpdforge.cli.signals import add_capture_options
 
 _MODEL = "a shipped model's name, a checkpoint, or file.py:name"
+_IMAGE = "a design's coefficients, from `dpdforge adapt` (default: the trained ones)"
 
 
 def word_length(text: str) -> tuple[str, int]:
@@ -75,9 +76,11 @@ def register(command: AddCommand) -> None:
     add("source", metavar="IN", help="the signal")
     add("out", metavar="OUT", help="where to write the result")
     add("--full-scale", type=float, metavar="N", help="the count that stands for 1.0 in IN")
+    add("--image", help=_IMAGE)
 
     parser = command("eval", "evaluate", "Score a model or a design: NMSE, ACLR and EVM.")
     parser.add_argument("model", metavar="MODEL|DIR", help=f"a design folder, {_MODEL}")
     parser.add_argument("--twin", help="the amplifier model to score through")
+    parser.add_argument("--image", help=_IMAGE)
     parser.add_argument("--data", help="a public data set or a capture")
     add_capture_options(parser)
