@@ -11,6 +11,7 @@ from typing import Any
 import dask
 from distributed import Client, Future, KilledWorker
 from distributed.deploy.cluster import Cluster
+from distributed.utils import silence_logging_cmgr
 
 from dpdforge.jobs.job import Failure
 from dpdforge.jobs.local import LocalWorkers
@@ -35,7 +36,7 @@ class Pool:
             if self._local:
                 stack.callback(self._local.close)
             self._client = Client(scheduler, set_as_default=False)
-            stack.callback(self._client.close)
+            stack.callback(self._leave)
             self.close = stack.pop_all().close
         self._arrays: dict[str, Future[bytes]] = {}
         self._flying: dict[Future[bytes | Failure], tuple[str, str]] = {}
@@ -84,6 +85,10 @@ class Pool:
             except (ImportError, RuntimeError) as error:  # Dask could not unpickle `execute`.
                 reason = f"{error!r}: install dpdforge {VERSION} for the scheduler and each worker"
         return key, Failure(name, reason)
+
+    def _leave(self) -> None:
+        with silence_logging_cmgr(logging.CRITICAL):  # A lost scheduler has been reported already.
+            self._client.close()
 
     @contextmanager
     def _reaching(self) -> Iterator[None]:
