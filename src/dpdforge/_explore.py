@@ -176,9 +176,10 @@ def _summary(figures: dict[str, Any]) -> str:
     if refused := figures["refused"]:
         rows["Refused"] = f"{len(refused)} more, by the compiler: explore.json says why"
     if chosen:
+        test_dbc = chosen["test"]["aclr_dbc"]
         rows["Chosen"] = (
             f"point {figures['front'].index(chosen) + 1}, the cheapest with {wanted:g} dBc on the "
-            f"validation split, in {folder / 'design'}"
+            f"validation split ({test_dbc:.2f} on the test split), in {folder / 'design'}"
         )
     elif wanted is not None:
         rows["NOT MET"] = (

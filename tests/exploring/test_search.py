@@ -54,6 +54,11 @@ def test_a_longer_search_retraces_a_shorter_one_and_test_scores_steer_nothing():
     assert list(search(measure, ["mp", "gru"], [], 14, 4, seed=2)) != list(short)
 
 
+def test_each_architecture_is_first_tried_unpruned_at_two_sizes():
+    names = [each.network.name for each in search(measure, ["mp", "gru"], [], 4, 4, seed=0)]
+    assert names == ["mp_t3_o4", "gru_h6", "mp_t9_o6", "gru_h16"]
+
+
 def test_only_networks_on_the_front_are_sure_of_more_budgets():
     good, bad = Network("good"), Network("bad")
 

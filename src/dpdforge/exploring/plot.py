@@ -1,13 +1,16 @@
 """The picture of a search."""
 
 import io
+import math
 from typing import Any
 
 from matplotlib import rc_context
+from matplotlib.axes import Axes
 from matplotlib.figure import Figure
 from matplotlib.ticker import LogLocator, NullFormatter
 
 _GREY, _INK = "#9aa3ad", "#17202b"
+_CROWDED_PIXELS = 12
 _STYLE: Any = {"font.size": 9, "text.parse_math": False, "legend.frameon": False}
 
 
@@ -35,9 +38,6 @@ def draw(figures: dict[str, Any]) -> bytes:
             ):
                 own = xy([p for p in points if p["architecture"] == name])
                 axes.plot(*own, "o", color=f"C{index}", markeredgewidth=0, **style)
-        for number, place in enumerate(zip(*xy(front), strict=True), 1):
-            offset = (-4, -10) if number % 2 else (1, 5)
-            axes.annotate(str(number), place, offset, textcoords="offset points", fontsize=7)
         if (wanted := figures["wanted_aclr_dbc"]) is not None:
             axes.axhline(wanted, color=_GREY, linestyle="--", linewidth=0.8, zorder=0)
         if chosen:
@@ -55,5 +55,18 @@ def draw(figures: dict[str, Any]) -> bytes:
         axes.grid(color="#e9ecf0")
         axes.spines[["top", "right"]].set_visible(False)
         axes.legend(loc="lower left", fontsize=8)
+        _number(axes, list(zip(*xy(front), strict=True)))
         figure.savefig(content := io.BytesIO(), format="png", dpi=120, metadata={"Software": None})
     return content.getvalue()
+
+
+def _number(axes: Axes, places: list[Any]) -> None:
+    """Number the points on the side where the front leaves room, except those that would crowd."""
+    axes.autoscale_view()
+    last = (-math.inf, -math.inf)
+    for number, place in enumerate(places, 1):
+        if math.dist(pixel := axes.transData.transform(place), last) > _CROWDED_PIXELS:
+            axes.annotate(
+                str(number), place, (-4, -10), textcoords="offset points", fontsize=7, ha="right"
+            )
+            last = tuple(pixel)

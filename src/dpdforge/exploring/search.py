@@ -8,7 +8,7 @@ import logging
 import math
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from contextlib import contextmanager
-from itertools import islice
+from itertools import islice, product
 
 import optuna
 from optuna.trial import Trial, TrialState
@@ -28,7 +28,9 @@ Outcome = Point | str | Failure  # A text is the compiler's reason for refusing.
 Outcomes = Mapping[Candidate, Outcome]
 Measure = Callable[[list[Candidate]], list[Outcome]]
 
-_FIRST_LOSS_DB = 1.0  # for a trained network: 16-bit ports alone can cost a good one 0.5 dB
+_FIRST_LOSS_DB = 1.0  # 16-bit ports alone can cost a good network 0.5 dB.
+_SURVEY_SIZES = (1, 4)  # Indices of those that each architecture is first tried at.
+_STARTUP = 8  # results, before which TPE draws at random
 _PATIENCE = 20  # repeats from Optuna, before a draw at random
 _GIVE_UP = 2000  # repeats, after which nothing is left to try
 
@@ -57,7 +59,7 @@ def search(
     first = [Candidate(network, _FIRST_LOSS_DB) for network in starts]
     outcomes = dict(zip(first, measure(first), strict=True))
     with _quietly():
-        adviser = _Adviser(architectures, batch, seed)
+        adviser = _Adviser(architectures, seed)
         while (left := len(first) + trials - len(outcomes)) > 0:
             # Another budget needs no training, so half a round goes to the front's own networks.
             chosen = list(islice(_other_budgets(outcomes), batch // 2))
@@ -96,13 +98,17 @@ def _other_budgets(outcomes: Outcomes) -> Iterator[Candidate]:
 class _Adviser:
     """Optuna's multi-objective TPE, over the networks that the search trains."""
 
-    def __init__(self, architectures: Sequence[str], batch: int, seed: int) -> None:
+    def __init__(self, architectures: Sequence[str], seed: int) -> None:
         self._architectures = architectures
-        self._guided = optuna.samplers.TPESampler(seed=seed, n_startup_trials=max(batch, 8))
+        self._guided = optuna.samplers.TPESampler(seed=seed, n_startup_trials=_STARTUP)
         self._random = optuna.samplers.RandomSampler(seed)
         self._study = optuna.create_study(directions=["minimize", "minimize"])
-        for name in architectures:
-            self._study.enqueue_trial({"architecture": name})
+        # One unlucky draw, too small or pruned too hard, would turn TPE from an architecture.
+        for size, name in product(_SURVEY_SIZES, architectures):
+            loss = ACLR_LOSSES_DB.index(_FIRST_LOSS_DB)
+            self._study.enqueue_trial(
+                {"architecture": name, "size": size, "density": 0, "loss": loss}
+            )
         self._asked: dict[Candidate, Trial] = {}
         self._indices: dict[Network, dict[str, object]] = {}
         self._told: set[Candidate] = set()
