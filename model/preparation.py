@@ -60,7 +60,7 @@ def _prepare(
 
     probe_start, probe = aligned.strongest(_PROBE_SAMPLES)
     band_share = spec.bandwidth_hz / spec.sample_rate_hz
-    refuse_swapped(probe, band_share)
+    _refuse_swapped(probe, band_share)
     occupied_hz = occupied_share(probe.input) * spec.sample_rate_hz
     if occupied_hz > 1.2 * spec.bandwidth_hz + 0.005 * spec.sample_rate_hz:
         raise InputError(
@@ -124,13 +124,17 @@ def refuse_unusable(raw: Split) -> None:
             )
 
 
-def refuse_swapped(pair: Split, band_share: float) -> None:
+def compression(pair: Split) -> float:
+    """Return the gain at the input's peaks, over the gain as a whole."""
+    peaks = abs(pair.input) >= np.quantile(abs(pair.input), 0.99)
+    return abs(Split(pair.input[peaks], pair.output[peaks]).linear_gain / pair.linear_gain)
+
+
+def _refuse_swapped(pair: Split, band_share: float) -> None:
     """An amplifier widens a spectrum, unless its input is predistorted; then it compresses."""
     if regrowth(pair.input, band_share) <= 2 * regrowth(pair.output, band_share) + 1e-8:
         return
-    peaks = abs(pair.input) >= np.quantile(abs(pair.input), 0.99)
-    at_peaks = Split(pair.input[peaks], pair.output[peaks]).linear_gain
-    if abs(at_peaks / pair.linear_gain) > 0.995:
+    if compression(pair) > 0.995:
         raise InputError(
             "the input and the output look swapped, as the input leaks more into the adjacent "
             "channels and the output's peaks are not compressed: exchange them"

@@ -17,11 +17,12 @@ from dpdforge.model.datasets import PUBLIC, load_recording
 from dpdforge.model.errors import InputError
 from dpdforge.model.metrics import nmse_db
 from dpdforge.model.model import Model, apply, located
-from dpdforge.model.preparation import refuse_swapped, refuse_unusable
+from dpdforge.model.preparation import compression, refuse_unusable
 from dpdforge.model.signals import SignalSpec
 from dpdforge.model.waveform import regrowth
 
 LEAST_SAMPLES = 2048
+_PROBE_SAMPLES = 1 << 15
 _TRAINING_SHARE = 0.8
 _PEAKS = (0.6, 2.0)  # Lower, a capture says nothing of compression. Higher, no word can hold it.
 MOST_DRIFT_DB, MOST_DRIFT_DEG = 3.0, 45.0
@@ -46,23 +47,21 @@ def measured_units(
     """Return the units in which `reference` shows the amplifier as `twin` has it."""
     samples = _samples(reference, spec)
     share = spec.bandwidth_hz / spec.sample_rate_hz
-    probe = samples.strongest(1 << 17)[1]
+    probe = samples.strongest(_PROBE_SAMPLES)[1]
     if full_scale is None and regrowth(probe.input, share) > regrowth(probe.output, share):
         raise InputError(
             f"the input of {reference} is predistorted, so its peak is no guide to its scale: "
             "give the value that stands for 1.0 as --full-scale"
         )
     input_unit = full_scale or float(abs(samples.input).max())
-    pair = _aligned(reference, Split(samples.input / input_unit, samples.output), twin, spec)
+    pair = _aligned(reference, Split(samples.input / input_unit, samples.output), twin)
     return Units(input_unit, _against(twin, pair).linear_gain)
 
 
 def recapture(data: str | Path, twin: Model, spec: SignalSpec, units: Units) -> Capture:
     """Load `data`, which has only a training and a validation split."""
     samples = _samples(data, spec)
-    pair = _aligned(
-        data, Split(samples.input / units.input, samples.output / units.output), twin, spec
-    )
+    pair = _aligned(data, Split(samples.input / units.input, samples.output / units.output), twin)
     compared = _against(twin, pair)
     drift = compared.linear_gain
     drift_db, drift_deg = 20 * math.log10(abs(drift)), math.degrees(cmath.phase(drift))
@@ -94,13 +93,13 @@ def _samples(data: str | Path, spec: SignalSpec) -> Split:
     return recording.samples[: recording.split_ends and recording.split_ends[1]]
 
 
-def _aligned(data: str | Path, samples: Split, twin: Model, spec: SignalSpec) -> Split:
+def _aligned(data: str | Path, samples: Split, twin: Model) -> Split:
     try:
         if len(samples) < LEAST_SAMPLES:
             raise InputError(f"{len(samples):,} samples are too few: record {LEAST_SAMPLES:,}")
         refuse_unusable(samples)
         pair = align_to(partial(apply, twin.module), samples)
-        refuse_swapped(pair, spec.bandwidth_hz / spec.sample_rate_hz)
+        _refuse_swapped(pair, twin)
         if not _PEAKS[0] <= (peak := float(np.abs(pair.input).max())) <= _PEAKS[1]:
             raise InputError(
                 f"the input peaks at {peak:.3g} of full scale: record it at full drive, or give "
@@ -109,6 +108,16 @@ def _aligned(data: str | Path, samples: Split, twin: Model, spec: SignalSpec) ->
     except InputError as error:
         raise InputError(f"{data}: {error}") from None
     return pair
+
+
+def _refuse_swapped(pair: Split, twin: Model) -> None:
+    """Adapting to such a capture would double the distortion."""
+    x = pair.input / abs(pair.input).max()
+    if compression(pair) > 1 and compression(Split(x, apply(twin.module, x))) < 0.99:
+        raise InputError(
+            f"the input and the output look swapped, as the peaks grow where {twin.name} "
+            "compresses them: exchange them"
+        )
 
 
 def _against(twin: Model, pair: Split) -> Split:
