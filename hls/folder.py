@@ -15,7 +15,7 @@ from dpdforge.hls.corners import corner_streams, swapping
 from dpdforge.hls.description import describe
 from dpdforge.hls.design import Design
 from dpdforge.hls.floats import GraphModule
-from dpdforge.hls.golden import Words, golden, golden_streams, to_signal, to_words
+from dpdforge.hls.golden import Words, golden_pieces, golden_streams, to_words
 from dpdforge.hls.graph import Graph
 from dpdforge.hls.graph_file import load_graph, save_graph
 from dpdforge.hls.interpreter import Bank
@@ -29,7 +29,7 @@ from dpdforge.model.errors import InputError
 from dpdforge.model.loading import load_model
 from dpdforge.model.model import Model
 from dpdforge.model.setting import Setting
-from dpdforge.model.signals import Signal, SignalSpec, ofdm
+from dpdforge.model.signals import Signal, SignalSpec, joined, ofdm
 
 _NETLIST = "model/integer_graph.json"
 _VECTOR_SAMPLES = 4096
@@ -158,6 +158,4 @@ class DesignFolder:
 
     def run(self, signal: Signal, bank: Bank | None = None) -> Signal:
         """Apply the bit-exact model to one antenna's stream, with `bank` or as it was trained."""
-        design, banks = self.design, None if bank is None else (bank, bank)
-        output = golden(design.netlist, replace(design.plan, channels=1), self.words(signal), banks)
-        return to_signal(output[: len(signal)], design.output_frac_bits)
+        return joined(golden_pieces(self.design, signal, bank))

@@ -1,20 +1,26 @@
 """The golden model: a stream cut into the plan's blocks and run through the interpreter."""
 
-from collections.abc import Sequence
+import math
+from collections.abc import Iterator, Sequence
+from concurrent.futures import ThreadPoolExecutor
 from typing import NamedTuple
 
 import numpy as np
+from numba import config
 from numpy.lib.stride_tricks import sliding_window_view
 from numpy.typing import NDArray
 
-from dpdforge.hls.interpreter import Banks, Interpreter
+from dpdforge.hls.design import Design
+from dpdforge.hls.interpreter import Bank, Banks, Interpreter
 from dpdforge.hls.netlist import WORD, Netlist
 from dpdforge.hls.plan import StreamPlan
-from dpdforge.model.signals import to_columns
+from dpdforge.hls.simd import WIDTH
+from dpdforge.model.signals import Samples, Signal, to_columns
 
 Words = NDArray[np.int16]  # [sample, (I, Q)]
 Tags = NDArray[np.bool_]  # [sample]
-_SAMPLES_AT_A_TIME = 1 << 20
+_SAMPLES_AT_A_TIME = 1 << 15  # For one thread.
+_PIECE = 1 << 20
 
 
 class Reloads(NamedTuple):
@@ -24,14 +30,14 @@ class Reloads(NamedTuple):
     tags: Sequence[Tags]
 
 
-def to_words(signal: NDArray[np.complex128], frac_bits: int) -> Words:
+def to_words(signal: Signal, frac_bits: int) -> Words:
     """Round half up, then saturate."""
     scaled = to_columns(signal) * 2.0**frac_bits
     words: Words = np.floor(scaled + 0.5).clip(*WORD).astype(np.int16)
     return words
 
 
-def to_signal(words: Words, frac_bits: int) -> NDArray[np.complex128]:
+def to_signal(words: Words, frac_bits: int) -> Signal:
     return (words * 2.0**-frac_bits).view(np.complex128)[..., 0]
 
 
@@ -52,10 +58,22 @@ def windows(plan: StreamPlan, words: Words, tags: Tags | None = None) -> NDArray
 def _one_antenna(run: Interpreter, plan: StreamPlan, words: Words, tags: Tags | None) -> Words:
     blocks, block = windows(plan, words, tags), plan.block or len(words)
     output = np.empty((len(blocks), block, 2), np.int16)
-    chunk = max(1, _SAMPLES_AT_A_TIME // block)
-    for first in range(0, len(blocks), chunk):
+    chunk = WIDTH * max(1, _SAMPLES_AT_A_TIME // block // WIDTH)
+
+    def fill(first: int) -> None:
         output[first : first + chunk] = run(blocks[first : first + chunk])[:, -block:]
+
+    with ThreadPoolExecutor(config.NUMBA_NUM_THREADS) as threads:
+        [*threads.map(fill, range(0, len(blocks), chunk))]
     return output.reshape(-1, 2)[: len(words)]
+
+
+def _one_stream(run: Interpreter, plan: StreamPlan, words: Words, tags: Tags | None) -> Words:
+    output = np.empty_like(words)
+    for channel in range(min(plan.channels, len(words))):
+        own = slice(channel, None, plan.channels)
+        output[own] = _one_antenna(run, plan, words[own], None if tags is None else tags[own])
+    return output
 
 
 def golden(
@@ -69,17 +87,30 @@ def golden(
 
     `tags` say which of the `banks` was active as each sample came. With none it is the first.
     """
-    run, output = Interpreter(netlist, netlist.output, banks), np.empty_like(words)
-    for channel in range(min(plan.channels, len(words))):
-        own = slice(channel, None, plan.channels)
-        output[own] = _one_antenna(run, plan, words[own], None if tags is None else tags[own])
-    return output
+    return _one_stream(Interpreter(netlist, netlist.output, banks), plan, words, tags)
 
 
 def golden_streams(
     netlist: Netlist, plan: StreamPlan, streams: Sequence[Words], reloads: Reloads | None = None
 ) -> list[Words]:
-    if reloads is None:
-        return [golden(netlist, plan, words) for words in streams]
-    pairs = zip(streams, reloads.tags, strict=True)
-    return [golden(netlist, plan, words, reloads.banks, tags) for words, tags in pairs]
+    run = Interpreter(netlist, netlist.output, reloads.banks if reloads else None)
+    return [
+        _one_stream(run, plan, x, reloads.tags[n] if reloads else None)
+        for n, x in enumerate(streams)
+    ]
+
+
+def golden_pieces(design: Design, signal: Samples, bank: Bank | None = None) -> Iterator[Signal]:
+    """Yield one antenna's output a piece at a time, so that a long signal needs little memory."""
+    netlist, plan, length = design.netlist, design.plan, len(signal)
+    run = Interpreter(netlist, netlist.output, None if bank is None else (bank, bank))
+    # A piece starts whole blocks early, and the blocks that lack their warm-up are dropped.
+    block = plan.block or max(1, length)
+    early, piece = block * math.ceil(plan.lead / block), block * math.ceil(_PIECE / block)
+    for first in range(0, length, piece):
+        start, stop = max(0, first - early), first + piece + plan.lookahead
+        words = to_words(signal[start:stop], design.input_frac_bits)
+        if stop >= length and plan.channels == 1:  # The port takes whole beats.
+            words = np.pad(words, ((0, -length % plan.samples_per_beat), (0, 0)))
+        output = _one_antenna(run, plan, words, None)[: length - start]
+        yield to_signal(output[first - start :][:piece], design.output_frac_bits)

@@ -137,7 +137,9 @@ def _execute(
                 r[_BANK + k] = windows[first + k, step, 3]
             store(r, _STEP, min(step, last_step))
             for run in range(len(starts) - 1):
-                _perform(program[starts[run] : starts[run + 1]], tables, r, step, watched[first:], n)
+                _perform(
+                    program[starts[run] : starts[run + 1]], tables, r, step, watched[first:], n
+                )
 
 
 def _shifted_apart(instructions: list[_Instruction]) -> list[_Instruction]:
@@ -238,7 +240,11 @@ def _assemble(instructions: list[_Instruction], bits: int) -> tuple[_Integers, i
         operands = []
         for value, shift in (*reads, _ZERO, _ZERO, _ZERO)[:3]:
             operands += [WIDTH * register[value], min(-shift, bits - 1)]
-        free += [register[v] for v in {t.value for t in reads} if last_read[v] == n and register[v] > PORTS]
+        free += [
+            register[v]
+            for v in {t.value for t in reads}
+            if last_read[v] == n and register[v] > PORTS
+        ]
         if result is not None:
             register[result] = free.pop() if free else (count := count + 1) - 1
         target = WIDTH * (scratch if result is None else register[result])
@@ -266,5 +272,7 @@ class Interpreter:
         memory = np.zeros(self._words + _CACHE_LINE, self._program.dtype)
         aligned = memory[-memory.ctypes.data % _CACHE_LINE // memory.itemsize :]
         given = np.require(windows, np.int16, ["C", "W"])
-        _execute(self._program, self._starts, self._tables, aligned, self._last_step, given, watched)
+        _execute(
+            self._program, self._starts, self._tables, aligned, self._last_step, given, watched
+        )
         return watched

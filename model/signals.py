@@ -1,7 +1,9 @@
 """Complex baseband signals: what is known about one, and a generator of test signals."""
 
 import math
+from collections.abc import Iterable
 from dataclasses import dataclass
+from typing import Protocol
 
 import numpy as np
 from numpy.typing import NDArray
@@ -73,6 +75,18 @@ def ofdm(spec: SignalSpec = DEFAULT_SPEC, symbols: int = 6, seed: int = 0) -> Si
     waves = np.fft.ifft(grid)
     waves /= abs(waves).max(axis=1, keepdims=True)
     return waves.ravel()
+
+
+class Samples(Protocol):
+    """A signal, or a file that gives any stretch of one."""
+
+    def __len__(self) -> int: ...
+
+    def __getitem__(self, part: slice, /) -> Signal: ...
+
+
+def joined(pieces: Iterable[Signal]) -> Signal:
+    return np.concatenate([np.zeros(0, np.complex128), *pieces])
 
 
 def to_columns(signal: Signal) -> NDArray[np.float64]:

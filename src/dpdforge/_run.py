@@ -5,7 +5,7 @@ from pathlib import Path
 from dpdforge._result import Result
 from dpdforge._subject import open_subject
 from dpdforge.model.loading import ModelSource
-from dpdforge.model.readers import read_signal, write_signal
+from dpdforge.model.readers import open_signal, write_pieces
 
 
 def run(
@@ -18,12 +18,12 @@ def run(
 ) -> Result:
     """Apply a float model, or a design folder's bit-exact model, to one stream."""
     subject = open_subject(model, image)
-    output = subject.run(read_signal(source, full_scale))
-    write_signal(out, output)
+    signal = open_signal(source, full_scale)
+    write_pieces(out, subject.pieces(signal), len(signal))
     figures = {
         "model": subject.model.name,
         "arithmetic": subject.arithmetic,
-        "samples": len(output),
+        "samples": len(signal),
     }
-    summary = f"Wrote {len(output):,} samples to {out}, from the {subject.arithmetic} model"
+    summary = f"Wrote {len(signal):,} samples to {out}, from the {subject.arithmetic} model"
     return Result(figures | {"out": str(out)}, summary)

@@ -1,6 +1,6 @@
 """A float model or a design folder, for the commands that take either."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Iterable
 from functools import partial
 from pathlib import Path
 from typing import NamedTuple
@@ -9,13 +9,16 @@ from dpdforge.hls.manifest import is_design
 from dpdforge.model.errors import InputError
 from dpdforge.model.loading import ModelSource, load_model, shipped_names
 from dpdforge.model.model import Model, apply
-from dpdforge.model.signals import Signal
+from dpdforge.model.signals import Samples, Signal, joined
 
 
 class Subject(NamedTuple):
     model: Model
     arithmetic: str
-    run: Callable[[Signal], Signal]
+    pieces: Callable[[Samples], Iterable[Signal]]
+
+    def run(self, signal: Signal) -> Signal:
+        return joined(self.pieces(signal))
 
 
 def open_subject(source: ModelSource, image: str | Path | None = None) -> Subject:
@@ -23,11 +26,12 @@ def open_subject(source: ModelSource, image: str | Path | None = None) -> Subjec
     if is_design(source) and source not in shipped_names():
         from dpdforge.hls.control.image import read_image
         from dpdforge.hls.folder import DesignFolder
+        from dpdforge.hls.golden import golden_pieces
 
         folder = DesignFolder(Path(str(source)))
         bank = None if image is None else read_image(Path(image), folder.design)
-        return Subject(folder.model, "bit-exact", partial(folder.run, bank=bank))
+        return Subject(folder.model, "bit-exact", partial(golden_pieces, folder.design, bank=bank))
     if image is not None:
         raise InputError(f"{source} is no design folder, so it takes no image: leave --image out")
     model = load_model(source)
-    return Subject(model, "float", partial(apply, model.module))
+    return Subject(model, "float", lambda signal: [apply(model.module, signal[:])])

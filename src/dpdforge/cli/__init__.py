@@ -1,6 +1,7 @@
 """The command line. A command's options are the keyword arguments of its Python function."""
 
 import argparse
+import gc
 import json
 import logging
 import sys
@@ -10,6 +11,9 @@ from contextlib import redirect_stdout
 import dpdforge
 from dpdforge.cli import adapting, designs, exploring, reporting, signals, studies, training
 from dpdforge.model.errors import DpdforgeError
+
+# Importing torch and compiling make millions, and by default a tenth of the time goes on them.
+_OBJECTS_BETWEEN_COLLECTIONS = 200_000
 
 
 def _parser() -> argparse.ArgumentParser:
@@ -34,6 +38,7 @@ def main(argv: Sequence[str] | None = None) -> int:
     """Run one command. Returns 0 when done, 1 if a check or target failed, 2 on bad input."""
     arguments = vars(_parser().parse_args(argv))
     function, as_json = arguments.pop("function"), arguments.pop("json", False)
+    gc.set_threshold(_OBJECTS_BETWEEN_COLLECTIONS)
     logger, progress = logging.getLogger("dpdforge"), logging.StreamHandler(sys.stderr)
     logger.addHandler(progress)
     logger.setLevel(logging.INFO)
