@@ -52,12 +52,10 @@ class Bench:
         return self._results.get(name)
 
     def time(self, name: str, *arguments: object, show: str | None = None) -> None:
-        """`show` is a figure of the command's result, as a path of keys, to print beside it."""
+        """`show` is a figure of the command's result to print beside it."""
         if found := self.once(name, lambda: timed(*arguments)):
-            t, figure = Timing(*found), found[-1]
-            for key in show.split(".") if show else ():
-                figure = figure[key]
-            name += f": {figure:.1f} dBc" if show else ""
+            t = Timing(*found)
+            name += f": {t.figures[show]:.1f} dBc" if show else ""
             cells = f"{t.command_s:.2f} | {t.function_s:.1f} | {t.cpu_s:.1f} | {t.gigabytes:.2f}"
             print(f"| {name} | {cells} |", flush=True)
 
@@ -89,7 +87,7 @@ def time_commands(b: Bench) -> None:
     b.time("inspect, small", "inspect", small, *RAW)
     b.time("inspect, large", "inspect", large, *RAW)
     train = ["train", "dpd", "ea_ccf_attgru", "--out", at / "trained.safetensors"]
-    b.time("train dpd, 1 minute", *train, *PUBLIC, "--minutes", 1, show="test.aclr_dbc")
+    b.time("train dpd, 1 minute", *train, *PUBLIC, "--minutes", 1, show="aclr_dbc")
     twin = ["train", "pa", "gru", "--steps", 300, "--out", at / "twin.safetensors"]
     b.time("train pa, 300 steps, large", *twin, "--data", large, *RAW)
     b.time("hls", "hls", "ea_ccf_attgru", "--out", flagship)

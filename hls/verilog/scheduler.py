@@ -8,7 +8,7 @@ from dpdforge.hls.pipeline import Pipeline
 from dpdforge.hls.plan import StreamPlan
 
 LEAST_BLOCK_BEATS = 4  # The collector takes this long to see that a lane's block has gone.
-_CONTROL_CYCLES = 18  # From a beat's arrival to its lane, and from there to the output port.
+_CONTROL_CYCLES = 19  # From a beat's arrival to its lane, and from there to the output port.
 _IN_FLIGHT = 6  # Beats that may still come after a buffer has said that it is full.
 
 

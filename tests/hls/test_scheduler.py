@@ -16,6 +16,7 @@ from support.rtl import lint, play_exactly, write_rtl
 # Feedback, history, look-ahead; lanes, samples a beat, block, warm-up, channels.
 PLANS = {
     "usual": ((True, 2, 0), (2, 2, 24, 3)),
+    "blocks about as long as the loop": ((True, 0, 0), (1, 1, 4, 0)),
     "one lane": ((True, 2, 3), (1, 1, 16, 4)),
     "a beat every clock": ((True, 0, 0), (5, 4, 32, 7)),
     "overlap of several blocks": ((True, 9, 7), (7, 2, 8, 6)),
