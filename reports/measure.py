@@ -55,6 +55,8 @@ def measure(folder: DesignFolder) -> Figures:
         "design": {
             "model": said["models"]["float"],
             **{key: said[key] for key in _TARGET_KEYS + _PLAN_KEYS},
+            "channels": design.plan.channels,
+            "control": design.control,
             "interleaved": design.plan.block is not None,
         },
         "simulation": _simulation(folder, simulated),
@@ -73,8 +75,8 @@ def _simulation(folder: DesignFolder, simulated: Figures) -> Figures:
     figures = {key: value for key, value in simulated.items() if key not in elsewhere}
     if rate_hz := simulated.get("sustained_rate_hz"):
         # The samples that a clock would give at II 1: the lanes limit them, or else the port does.
-        from_lanes = plan.lanes * plan.block / plan.steps if plan.block else 1
-        figures["ii"] = min(from_lanes, plan.samples_per_beat) * design.clock_hz / rate_hz
+        from_lanes = plan.lanes * plan.block / plan.steps if plan.block else plan.lanes
+        figures["ii"] = min(from_lanes, plan.samples_per_beat) * design.clock_hz / rate_hz / plan.channels
     return {"source": "simulated", **figures}
 
 
@@ -101,9 +103,10 @@ def _warmup_sweep(folder: DesignFolder, bench: radio.RadioBench) -> Figures:
     lengths = sorted(
         {chosen, *(round(max(chosen, 4) * eighths / 8) for eighths in range(0, 13, 2))}
     )
+    plan = replace(design.plan, channels=1)
     sweep: Figures = {"samples": lengths, "error_against_float_db": [], "aclr_dbc": []}
     for warmup in lengths:
-        output = golden(design.netlist, replace(design.plan, warmup=warmup), words)
+        output = golden(design.netlist, replace(plan, warmup=warmup), words)
         signal = to_signal(output[: len(bench.signal)], design.output_frac_bits)
         sweep["error_against_float_db"].append(nmse_db(signal, bench.predistorted["float"]))
         if setting.twin:
@@ -113,7 +116,7 @@ def _warmup_sweep(folder: DesignFolder, bench: radio.RadioBench) -> Figures:
 
 def _resources(said: Figures, instances: list[Instance]) -> Figures:
     total, available = instances[0].total, capacity(said["part"])
-    lanes = [each.total for each in instances if re.fullmatch(r"lane\d+", each.path)]
+    lanes = [each.total for each in instances if re.fullmatch(r"(.+\.)?lane\d+", each.path)]
     scheduler = total.plus(lanes[0], -len(lanes))
     return {
         "source": "Yosys",
@@ -148,10 +151,11 @@ def _layers(
     """Describe each layer of one lane, in the order of evaluation."""
     netlist, graph = folder.design.netlist, folder.graph
     used = {each.path: each.total for each in instances}
+    lane = next(path for path in used if re.fullmatch(r"(.+\.)?lane0", path))
     looped = {node.name for node in graph.looped}
     rows = []
     for name, indices in {"ports": range(0), **netlist.layers}.items():
-        path = f"lane0.u_{name}"
+        path = f"{lane}.u_{name}"
         inputs = (netlist.values[t.value] for i in indices for t in terms(netlist.values[i].op))
         reads = {value.layer for value in inputs if not isinstance(value.op, Constant)}
         delays = [p.delay_ns for p in paths.fabric if f"{p.instance}.".startswith(f"{path}.")]
