@@ -18,15 +18,15 @@ from torch import Tensor, nn
 
 Floats = NDArray[np.float32]
 
-_kernel = partial(njit, cache=True, nogil=True, fastmath={"contract"}, error_model="numpy")
+kernel = partial(njit, cache=True, nogil=True, fastmath={"contract"}, error_model="numpy")
 _ONE, _HALF, _FLAT = np.float32(1), np.float32(0.5), np.float32(9)
 # A minimax fit of tanh(x) / x as a ratio of polynomials in x * x, up to _FLAT.
 _NUMERATOR = np.array([1, 0.133839799, 0.0034989957, 2.06612567e-05, 1.34198145e-08], np.float32)
 _DENOMINATOR = np.array([1, 0.467173014, 0.0258902049, 0.000329103777, 7.80472619e-07], np.float32)
 
 
-@_kernel(inline="always")  # type: ignore[untyped-decorator]
-def _tanh(x: np.float32) -> np.float32:
+@kernel(inline="always")  # type: ignore[untyped-decorator]
+def tanh(x: np.float32) -> np.float32:
     """A call to libm would keep the loops below from vectorising."""
     x = -_FLAT if x < -_FLAT else _FLAT if x > _FLAT else x
     s = x * x
@@ -36,7 +36,7 @@ def _tanh(x: np.float32) -> np.float32:
     return np.float32(x * above / below)
 
 
-@_kernel()  # type: ignore[untyped-decorator]
+@kernel()  # type: ignore[untyped-decorator]
 def _forward(
     x: Floats, w_input: Floats, w_state: Floats, depth: int
 ) -> tuple[Floats, Floats, Floats, Floats]:
@@ -62,9 +62,9 @@ def _forward(
         kept, h, h_next = gates[t % depth], old.reshape(-1), new.reshape(-1)
         for gate in range(2):
             for i in range(size):
-                kept[gate, i] = _HALF + _HALF * _tanh(_HALF * (p[gate, i] + q[gate, i]))
+                kept[gate, i] = _HALF + _HALF * tanh(_HALF * (p[gate, i] + q[gate, i]))
         for i in range(size):
-            kept[2, i] = _tanh(p[2, i] + kept[0, i] * q[2, i])
+            kept[2, i] = tanh(p[2, i] + kept[0, i] * q[2, i])
         for i in range(size):
             kept[3, i] = q[2, i]
         for i in range(size):
@@ -75,7 +75,7 @@ def _forward(
     return output, inputs, states, gates
 
 
-@_kernel()  # type: ignore[untyped-decorator]
+@kernel()  # type: ignore[untyped-decorator]
 def _backward(
     d_output: Floats,
     w_input: Floats,

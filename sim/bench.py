@@ -6,6 +6,7 @@ It knows only the port names, so it drives our Verilog and the RTL that Vitis ex
 import json
 import os
 import random
+from collections.abc import Callable, Coroutine
 from pathlib import Path
 from typing import Any
 
@@ -77,8 +78,8 @@ async def _script(bus: Bus, run: dict[str, Any], seen: dict[str, Any]) -> None:
         seen["answers"].append(await bus.perform(Access(*step), seen["beats"]))
 
 
-@cocotb.test()
-async def play_job(dut: Any) -> None:
+async def play_runs(dut: Any, software: Callable[..., Coroutine[Any, Any, None]]) -> None:
+    """`software` uses the bus while each run streams, and takes what `_script` does."""
     path = Path(os.environ["DPDFORGE_JOB"])
     job = json.loads(path.read_text())
     dut.ap_rst_n.value = 0
@@ -91,7 +92,7 @@ async def play_job(dut: Any) -> None:
         await _reset(dut)
         if bus:
             bus.stall(run["stall"] * bool(run["script"]))
-            script = cocotb.start_soon(_script(bus, run, seen))
+            script = cocotb.start_soon(software(bus, run, seen))
         try:
             await _play(dut, run, job["patience"], seen)
             if script:
@@ -106,3 +107,8 @@ async def play_job(dut: Any) -> None:
             script.cancel()
         results.append(seen)
     path.with_name("results.json").write_text(json.dumps(results))
+
+
+@cocotb.test()
+async def play_job(dut: Any) -> None:
+    await play_runs(dut, _script)

@@ -84,7 +84,7 @@ def _pack(streams: Sequence[Words], samples_per_beat: int) -> list[int]:
     return beats
 
 
-def _unpack(beats: list[int], samples_per_beat: int) -> list[Words]:
+def unpack(beats: list[int], samples_per_beat: int) -> list[Words]:
     raw = b"".join((beat >> 1).to_bytes(4 * samples_per_beat, "little") for beat in beats)
     ends = [(n + 1) * samples_per_beat for n, beat in enumerate(beats) if beat & 1]
     return np.split(np.frombuffer(raw, "<i2").reshape(-1, 2), ends)
@@ -182,6 +182,7 @@ def play(
     runs: Sequence[Run],
     simulator: str = "verilator",
     waves: Path | None = None,
+    bench: str = "dpdforge.sim.bench",
 ) -> list[Played]:
     """Play each run through the ports of a design's top."""
     plan = design.interleaved.plan
@@ -197,11 +198,11 @@ def play(
     }
     return [
         Played(
-            _unpack(seen["beats"], plan.samples_per_beat),
+            unpack(seen["beats"], plan.samples_per_beat),
             np.array(seen["arrivals"], np.int64),
             np.array(seen["departures"], np.int64),
             seen["fault"],
             [Answer(*answer) for answer in seen["answers"]],
         )
-        for seen in run_bench(rtl, "dpdforge.sim.bench", job, simulator, waves)
+        for seen in run_bench(rtl, bench, job, simulator, waves)
     ]

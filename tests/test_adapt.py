@@ -39,7 +39,7 @@ def lab(tmp_path_factory):
     dpdforge.train("dpd", "ea_ccf_attgru", options=sizes, twin=twin, out=model, steps=500, **common)
     for mode in ("head", "all"):
         dpdforge.compile(
-            model, folder / mode, reload=mode, sample_rate_hz=200e6, frac_bits={"all": 12}
+            model, folder / mode, reload=mode, sample_rate_hz=300e6, frac_bits={"all": 12}
         )
     return folder
 
@@ -172,3 +172,23 @@ def test_bad_input_is_refused_before_any_work(lab, tmp_path, capsys):
             dpdforge.adapt(design, data=data, **options)
     with pytest.raises(InputError, match="takes no image"):
         dpdforge.evaluate("ea_ccf_attgru", image=other)
+
+
+def test_the_rtl_is_adapted_while_it_streams(lab, tmp_path, capsys):
+    plot = tmp_path / "aclr.png"
+    options = "--rounds", 1, "--drive", 1, "--simulator", "icarus", "--plot", plot
+    status, said = command(capsys, "loop", lab / "head", *options)
+    assert status == 0 and said["fault"] is None and said["input_backlog_cycles"] == 0
+    first, *_, last = said["windows"]
+    assert first["adapted"] == first["fixed"] and plot.read_bytes().startswith(b"\x89PNG")
+    assert last["adapted"]["aclr_dbc"] < last["fixed"]["aclr_dbc"]
+    assert last["adapted"]["nmse_db"] < last["fixed"]["nmse_db"] - 15
+
+
+@pytest.mark.parametrize(
+    ("options", "complaint"),
+    [({"rounds": 0}, "rounds is 0"), ({"drive_db": 2}, "comes to 6"), ({"plot": "a.pdf"}, ".png")],
+)
+def test_a_loop_that_cannot_work_is_refused(options, complaint, lab):
+    with pytest.raises(InputError, match=complaint):
+        dpdforge.closed_loop(lab / "head", **options)

@@ -5,6 +5,7 @@ from typing import TYPE_CHECKING, Any
 
 if TYPE_CHECKING:
     from dpdforge._adapt import adapt
+    from dpdforge._closed_loop import closed_loop
     from dpdforge._compile import compile
     from dpdforge._evaluate import evaluate
     from dpdforge._explore import explore
@@ -18,6 +19,7 @@ if TYPE_CHECKING:
 
 __all__ = [
     "adapt",
+    "closed_loop",
     "compile",
     "evaluate",
     "explore",

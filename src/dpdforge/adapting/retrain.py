@@ -23,8 +23,8 @@ from dpdforge.model.training.trainer import Trainer
 
 _GENERATED_SAMPLES = 1 << 18
 _LEARNING_RATE = 0.03
-# Of the built warm-up. A network forgets the signal as fast as it has to, and other inputs slower.
-_WARMUP_SHARE = 0.8
+# Training gets less than the built warm-up: constant inputs are forgotten later than the signal.
+_WARMUP_SHARE, _LEAST_SPARE = 0.8, 2
 
 
 def training_signal(folder: DesignFolder) -> Capture:
@@ -78,6 +78,7 @@ def retrained(
         places = torch.tensor([entries.index(entry) for entry in head])
         whole.set_values(whole.values().index_put((places,), linear.values()))
     if len(head) < len(entries):
-        train("all", whole, round(_WARMUP_SHARE * plan.warmup), hold_in_formats)
+        warmup = min(round(_WARMUP_SHARE * plan.warmup), plan.warmup - _LEAST_SPARE)
+        train("all", whole, max(warmup, 1), hold_in_formats)
     words = (whole.values().detach() * scale).numpy()
     return encode(netlist, decode(netlist, graph, words))

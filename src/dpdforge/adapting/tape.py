@@ -14,9 +14,7 @@ from numpy.typing import NDArray
 from torch import Tensor
 
 from dpdforge.hls.graph import Clamp, Function, Graph, Linear, Node, Product, Select, Tap
-from dpdforge.model.fused_gru import Floats
-from dpdforge.model.fused_gru import _kernel as kernel
-from dpdforge.model.fused_gru import _tanh as tanh
+from dpdforge.model.fused_gru import Floats, kernel, tanh
 
 Indices = NDArray[np.int64]
 

@@ -18,3 +18,15 @@ def register(command: AddCommand) -> None:
     add = parser.add_argument_group("for another recorder than the twin's").add_argument
     add("--reference", metavar="CAPTURE", help="one that it took before the drift")
     add("--full-scale", type=float, metavar="N", help="the input value that stands for 1.0")
+
+    summary = "Run a design's RTL into a drifting amplifier, and adapt it as it streams."
+    add = command("loop", "closed_loop", summary).add_argument
+    add("folder", metavar="DIR", help=_FOLDER)
+    add("--plot", metavar="FILE", help="of ACLR against time (default: DIR/sim/loop.png)")
+    add("--rounds", type=int, metavar="N", help="of drift and adaptation (default: 3)")
+    add("--drive", dest="drive_db", type=float, metavar="DB", help="in a round (default: 0.5)")
+    add("--phase", dest="phase_deg", type=float, metavar="DEG", help="in a round (default: 5)")
+    add("--noise", dest="noise_db", type=float, metavar="DB", help="in a capture (default: -50)")
+    add("--twin", help="the amplifier (default: the design's own twin)")
+    add("--steps", type=int, metavar="N", help=_STEPS)
+    add("--simulator", choices=["verilator", "icarus"], help="default: verilator")
