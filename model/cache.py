@@ -1,5 +1,6 @@
 """The user's cache, shared by every command that is running."""
 
+import hashlib
 import os
 import shutil
 from collections.abc import Callable
@@ -12,6 +13,15 @@ from platformdirs import user_cache_path
 def cache_root() -> Path:
     """Return `DPDFORGE_CACHE` if it is set, else the platform's cache folder."""
     return Path(os.environ.get("DPDFORGE_CACHE") or user_cache_path("dpdforge")).resolve()
+
+
+def digest(*parts: object) -> str:
+    """Name some content. A `Path` stands for its file's bytes, anything else for its `repr`."""
+    total = hashlib.sha256()
+    for part in parts:
+        content = part.read_bytes() if isinstance(part, Path) else repr(part).encode()
+        total.update(hashlib.sha256(content).digest())
+    return total.hexdigest()[:32]
 
 
 def cached_folder(name: str, fill: Callable[[Path], object]) -> Path:

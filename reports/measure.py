@@ -76,7 +76,9 @@ def _simulation(folder: DesignFolder, simulated: Figures) -> Figures:
     if rate_hz := simulated.get("sustained_rate_hz"):
         # The samples that a clock would give at II 1: the lanes limit them, or else the port does.
         from_lanes = plan.lanes * plan.block / plan.steps if plan.block else plan.lanes
-        figures["ii"] = min(from_lanes, plan.samples_per_beat) * design.clock_hz / rate_hz / plan.channels
+        figures["ii"] = (
+            min(from_lanes, plan.samples_per_beat) * design.clock_hz / rate_hz / plan.channels
+        )
     return {"source": "simulated", **figures}
 
 

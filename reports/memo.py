@@ -1,7 +1,6 @@
 """Results kept in the user's cache under a digest of everything that they depend on."""
 
 import gzip
-import hashlib
 import json
 from collections.abc import Callable
 from pathlib import Path
@@ -11,15 +10,6 @@ from filelock import FileLock
 
 from dpdforge.model.cache import cache_root
 from dpdforge.model.files import write_whole
-
-
-def digest(*parts: object) -> str:
-    """Name some content. A `Path` stands for its file's bytes, anything else for its `repr`."""
-    total = hashlib.sha256()
-    for part in parts:
-        content = part.read_bytes() if isinstance(part, Path) else repr(part).encode()
-        total.update(hashlib.sha256(content).digest())
-    return total.hexdigest()[:32]
 
 
 def recall(kind: str, key: str) -> Any:

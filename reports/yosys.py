@@ -10,8 +10,8 @@ from importlib.metadata import version
 from pathlib import Path
 from typing import Any
 
+from dpdforge.model.cache import digest
 from dpdforge.model.errors import ToolError
-from dpdforge.reports.memo import digest
 
 VERSION = version("pyosys")
 _REVISION = 2

@@ -1,10 +1,9 @@
 """C simulation: builds a design's C++ with g++, checks its pragmas, and counts its clocks."""
 
-import hashlib
 import logging
 import re
 import subprocess
-from collections.abc import Iterable, Sequence
+from collections.abc import Sequence
 from dataclasses import dataclass
 from importlib.metadata import distribution
 from pathlib import Path
@@ -15,7 +14,7 @@ from numpy.typing import NDArray
 
 from dpdforge.hls.golden import Reloads, Words
 from dpdforge.hls.vectors import read_vectors, write_vectors
-from dpdforge.model.cache import cached_folder
+from dpdforge.model.cache import cached_folder, digest
 from dpdforge.model.errors import InputError, TargetError, ToolError
 from dpdforge.sim.tools import compiler
 
@@ -122,7 +121,7 @@ def build_cpp(folder: Path, loop_depth: int | None = None) -> Path:
         (build / "unit.cpp").write_text(unit)
         _compile(*options, "-iquote", source, build / "unit.cpp", "-o", build / "test_bench")
 
-    return cached_folder(f"csim/{_digest([unit, *options], files)}", fill) / "test_bench"
+    return cached_folder(f"csim/{digest(unit, options, *sorted(files))}", fill) / "test_bench"
 
 
 def _instrumented(top: str) -> str:
@@ -141,15 +140,10 @@ def _prelude() -> Path:
         _compile("-x", "c++-header", build / "prelude.h", "-o", build / "prelude.h.gch")
 
     version = subprocess.run([compiler(), "--version"], capture_output=True, text=True).stdout
-    key = _digest(
-        [version, distribution("hls4ml").version, _PRELUDE, *_FLAGS], _INCLUDE.glob("*.h")
+    key = digest(
+        version, distribution("hls4ml").version, _PRELUDE, _FLAGS, *sorted(_INCLUDE.glob("*.h"))
     )
     return cached_folder(f"csim/prelude-{key}", fill) / "prelude.h"
-
-
-def _digest(texts: Iterable[str], files: Iterable[Path]) -> str:
-    parts = [*(text.encode() for text in texts), *(path.read_bytes() for path in sorted(files))]
-    return hashlib.sha256(b"\0".join(parts)).hexdigest()[:24]
 
 
 def include_flags() -> list[str]:

@@ -1,10 +1,8 @@
-"""Builds RTL with the cocotb runner, and plays runs through it with the bench."""
+"""Builds RTL, and plays runs through it with the cocotb bench."""
 
-import hashlib
 import json
 import logging
 import os
-import shutil
 import subprocess
 from collections.abc import Iterator, Mapping, Sequence
 from contextlib import contextmanager
@@ -21,21 +19,14 @@ from numpy.typing import NDArray
 
 from dpdforge.hls.design import Design
 from dpdforge.hls.golden import Words
-from dpdforge.model.cache import cached_folder
+from dpdforge.model.cache import cached_folder, digest
 from dpdforge.model.errors import InputError, ToolError
-from dpdforge.sim import tools
+from dpdforge.sim import tools, verilator
 from dpdforge.sim.bus import Access, Answer
 
 log = logging.getLogger(__name__)
 
 _TOOLS = {"verilator": tools.verilator, "icarus": tools.icarus}
-# The runner makes every signal public, which would stop Verilator from optimising any of them.
-_ONLY_PORTS = "".join(
-    f'public_flat_rw -module "{{top}}" -var "{ports}*"\n'
-    for ports in ("ap_", "s_axi", "m_axis_", "dac_")
-)
-_VERILATOR_FLAGS = ["--no-public-flat-rw", "--no-timing", "-Wno-fatal", "-Wno-lint", "-Wno-style"]
-_MAKE_FLAGS = "OPT_FAST=-O1 OPT_GLOBAL=-O0"
 
 
 @dataclass(frozen=True)
@@ -94,16 +85,15 @@ def unpack(beats: list[int], samples_per_beat: int) -> list[Words]:
 def _runner(simulator: str, log_file: Path) -> Iterator[Runner]:
     """Yield a runner, which finds its tools and options only through the environment."""
     path = tools.search_path(_TOOLS[simulator]())
-    with patch.dict(os.environ, PATH=path, MAKEFLAGS=_MAKE_FLAGS):
+    with patch.dict(os.environ, PATH=path):
         os.environ.pop("PYTEST_CURRENT_TEST", None)
         try:
             runner = get_runner(simulator)
             runner.log.setLevel(logging.CRITICAL)
             yield runner
         except (SystemExit, RuntimeError, subprocess.CalledProcessError) as error:
-            lines = log_file.read_text().splitlines() if log_file.exists() else [str(error)]
-            shown = [line for line in lines if "error" in line.lower()][:10] or lines[-10:]
-            raise ToolError("\n".join([f"{simulator} failed:", *shown])) from error
+            said = log_file.read_text() if log_file.exists() else str(error)
+            raise ToolError(tools.complaint(simulator, said)) from error
 
 
 def _build(rtl: Rtl, simulator: str, waves: bool) -> Path:
@@ -113,30 +103,23 @@ def _build(rtl: Rtl, simulator: str, waves: bool) -> Path:
         raise InputError(f"{missing[0]} is missing: compile the design again")
     tool = _TOOLS[simulator]()
     setup = (tool, tool.stat().st_mtime, cocotb.__file__, cocotb.__version__, rtl.top, waves)
-    parts = [repr(setup).encode(), *(path.read_bytes() for path in rtl.files)]
 
     def fill(build: Path) -> None:
         log.info("Building the RTL with %s", simulator)
-        sources, flags = [Path(shutil.copy(path, build)) for path in rtl.files], []
         if simulator == "verilator":
-            sources.insert(0, build / "ports.vlt")
-            sources[0].write_text("`verilator_config\n" + _ONLY_PORTS.format(top=rtl.top))
-            flags = _VERILATOR_FLAGS + ["--trace-depth", "2"] * waves
+            verilator.build(rtl.files, rtl.top, waves, build)
+            return
         with _runner(simulator, build / "build.log") as runner:
             runner.build(
-                sources=sources,
+                sources=rtl.files,
                 hdl_toplevel=rtl.top,
-                build_args=flags,
                 build_dir=build,
                 timescale=("1ns", "1ps"),
                 waves=waves,
                 log_file=build / "build.log",
             )
-        for pattern in ("*.gch", "*.o", "*.a", "*.cpp"):  # A hundred megabytes a design.
-            for path in build.glob(pattern):
-                path.unlink()
 
-    return cached_folder(f"rtl/{hashlib.sha256(b'|'.join(parts)).hexdigest()[:24]}", fill)
+    return cached_folder(f"rtl/{digest(setup, *rtl.files)}", fill)
 
 
 def run_bench(

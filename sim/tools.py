@@ -67,3 +67,10 @@ def compiler() -> Path:
 def search_path(tool: Path) -> str:
     """Return PATH with `tool`'s folder last: conda-forge's holds another Python."""
     return os.pathsep.join([os.environ.get("PATH", ""), str(tool.parent)])
+
+
+def complaint(tool: str, log: str) -> str:
+    """Return the lines of a failed tool's log that are most likely to say why."""
+    lines = log.splitlines()
+    shown = [line for line in lines if "error" in line.lower()][:10] or lines[-10:]
+    return "\n".join([f"{tool} failed:", *shown])

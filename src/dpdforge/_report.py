@@ -10,10 +10,11 @@ from typing import Any, Literal
 
 from dpdforge._result import Result, table
 from dpdforge.hls.manifest import DESCRIPTION, claim, read_description
+from dpdforge.model.cache import digest
 from dpdforge.model.errors import InputError, TargetError
 from dpdforge.model.files import write_whole
 from dpdforge.reports import yosys
-from dpdforge.reports.memo import digest, keep, recall
+from dpdforge.reports.memo import keep, recall
 from dpdforge.reports.page import page
 from dpdforge.reports.vendor.flow import launchers, run_vendor_tools
 from dpdforge.reports.verdicts import Figures, verdicts
