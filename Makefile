@@ -5,7 +5,7 @@ PYTHON  ?= python3
 BIN     := .venv/bin
 READY   := .venv/ready
 
-.PHONY: setup hls sim report test lint
+.PHONY: setup hls sim report test lint new-user
 
 setup: $(READY)
 
@@ -24,6 +24,10 @@ sim report: $(READY)
 
 test: $(READY)
 	OMP_NUM_THREADS=1 $(BIN)/pytest --numprocesses 2 --dist loadscope $(ARGS)
+
+# Installs what is committed into a clean environment, and tries it there.
+new-user:
+	PYTHON=$(PYTHON) .ci/new_user
 
 lint: $(READY)
 	$(BIN)/ruff check .
