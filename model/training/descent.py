@@ -27,6 +27,7 @@ _SAVE_SECONDS = 5.0
 _BAR = "{desc} {percentage:3.0f}%|{bar:24}| {elapsed}<{remaining}{postfix}"
 
 Watch = Callable[[nn.Module], None]
+Penalty = Callable[[nn.Module], Tensor | float]  # Added to the logarithm of the error.
 
 
 @dataclass
@@ -58,6 +59,7 @@ def descend(
     stage: str,
     sparsity: Sparsity | None = None,
     watch: Watch | None = None,
+    penalty: Penalty | None = None,
 ) -> Progress:
     """Train `module`, or go on from the journal's `stage`, and leave it with its best weights."""
     sparsifier = None if sparsity is None else Sparsifier(module, sparsity)
@@ -92,7 +94,8 @@ def descend(
         others = run.losses[1:] if len(run.losses) == len(objective.plants) else run.losses
         steady = (loss + sum(others, 1e-20)).log()
         start = _START_WEIGHT * (settling.square().sum() + 1e-20).log()
-        (loss if recipe.paper else steady + start).backward()
+        extra = 0.0 if penalty is None else penalty(module)
+        (loss if recipe.paper else steady + start + extra).backward()
         run.losses = [*others, loss.item()]
         if sparsifier is not None:
             sparsifier.before_step(run.share)

@@ -14,7 +14,7 @@ from dpdforge.model.capture import Capture
 from dpdforge.model.fused_gru import fused_grus
 from dpdforge.model.model import Model
 from dpdforge.model.networks import Architecture
-from dpdforge.model.training.descent import Progress, Watch, descend
+from dpdforge.model.training.descent import Penalty, Progress, Watch, descend
 from dpdforge.model.training.journal import Journal
 from dpdforge.model.training.least_squares import solve
 from dpdforge.model.training.objective import Likeness, Linearity, is_linear
@@ -80,6 +80,7 @@ class Trainer:
         twins: Sequence[Model] = (),
         sparsity: Sparsity | None = None,
         watch: Watch | None = None,
+        penalty: Penalty | None = None,
     ) -> Progress:
         """Do the same to any module, in place. `watch` sees it after each step of the optimiser."""
         setting = module, self.capture, self.recipe, self.device
@@ -90,7 +91,7 @@ class Trainer:
                     return solve(module, objective, budget, self.seed)
                 stage = f"{'dpd' if twins else 'pa'} {name}"
                 how = self.recipe, budget, self.seed, self.journal
-                return descend(module, objective, *how, stage, sparsity, watch)
+                return descend(module, objective, *how, stage, sparsity, watch, penalty)
 
 
 @contextmanager

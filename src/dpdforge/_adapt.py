@@ -79,7 +79,7 @@ def adapt(
         def scores(bank: Bank) -> Scores:
             return setting.score(twin, opened.run(x, bank), x)
 
-        before = scores(running)
+        before, limits = scores(running), Limits(opened)
         figures: dict[str, Any] = {
             "drift": drift_from(built_for.module, capture.train).figures,
             "twin_nmse_db": {
@@ -90,11 +90,11 @@ def adapt(
             "adapted": None,
         }
         try:
-            bank = retrained(opened, running, signal, twin, steps, seed)
+            bank = retrained(opened, running, signal, twin, steps, seed, limits.slow_to_settle)
         except TargetError as error:
             return _result(figures, [str(error)], path)
         log.info("Checking the new coefficients")
-        after, limits = scores(bank), Limits(opened)
+        after = scores(bank)
         figures["adapted"] = asdict(after)
         found = limits.overflows(bank), limits.forgets_slowly(bank), scores_worse(after, before)
     if not any(found):

@@ -1,11 +1,13 @@
-"""The reasons not to load a bank. Each function returns one, or None."""
+"""The reasons not to load a bank. Each check returns one, or None."""
 
 import math
 from dataclasses import replace
+from functools import cached_property
 
 import numpy as np
 import torch
 from numpy.typing import NDArray
+from torch import Tensor, nn
 
 from dpdforge.hls.blocking import restart_errors
 from dpdforge.hls.budget import Budget, Judge
@@ -23,6 +25,7 @@ SCORED_SAMPLES = 1 << 17
 _MOST_LOSS_DB, _LOSS_PER_GAIN = 0.5, 0.1
 _OVERFLOW = 8  # Rounding errors grow with the weights, but not by this much.
 _PEAK_WINDOWS = 128
+_SETTLING, _AIM, _PENALTY = 48, 0.25, 0.1
 
 
 def scores_worse(new: Scores, running: Scores) -> str | None:
@@ -50,15 +53,33 @@ class Limits:
     def _graph(self, bank: Bank) -> Graph:
         return decode(self._design.netlist, self._folder.graph, bank)
 
+    @cached_property
+    def _allowed_power(self) -> float:
+        """A warm-up that was set by hand may never have met the budget."""
+        built = restart_errors(self._graph(self._trained), self._plan, self._stimuli)
+        return max(self._judge.allowed_power, *built.values())
+
+    @cached_property
+    def _constants(self) -> Tensor:
+        plan = self._plan
+        return self._stimuli.conditions(plan.lead + _SETTLING + plan.lookahead)["constant input"]
+
+    def slow_to_settle(self, module: nn.Module) -> Tensor | float:
+        """A penalty that keeps training clear of `forgets_slowly`.
+
+        The signal seldom holds still, so it says little of how fast a state settles when it does.
+        """
+        plan = self._plan
+        output = module(self._constants)[:, plan.lead :][:, :_SETTLING]
+        power = (output - output[:, -1:])[:, : plan.block].square().sum(-1).mean()
+        excess: Tensor = power / (_AIM * self._allowed_power)
+        return _PENALTY * excess.log() if excess > 1 else 0.0
+
     def forgets_slowly(self, bank: Bank) -> str | None:
         if not self._folder.graph.looped:
             return None
-        built, new = (
-            restart_errors(self._graph(each), self._plan, self._stimuli)
-            for each in (self._trained, bank)
-        )
-        # A warm-up that was set by hand may never have met the budget.
-        allowed = max(self._judge.allowed_power, *built.values())
+        new = restart_errors(self._graph(bank), self._plan, self._stimuli)
+        allowed = self._allowed_power
         worst = max(new, key=new.__getitem__)
         if new[worst] <= allowed:
             return None

@@ -17,14 +17,13 @@ from dpdforge.model.capture import Capture, Split
 from dpdforge.model.errors import InputError
 from dpdforge.model.model import Model, apply
 from dpdforge.model.signals import ofdm
-from dpdforge.model.training.descent import Watch
+from dpdforge.model.training.descent import Penalty
 from dpdforge.model.training.recipe import Budget, Recipe
 from dpdforge.model.training.trainer import Trainer
 
 _GENERATED_SAMPLES = 1 << 18
 _LEARNING_RATE = 0.03
-# Training gets less than the built warm-up: constant inputs are forgotten later than the signal.
-_WARMUP_SHARE, _LEAST_SPARE = 0.8, 2
+_WARMUP_SHARE = 0.8  # Of the built one. A network learns to forget only just in time.
 
 
 def training_signal(folder: DesignFolder) -> Capture:
@@ -50,7 +49,13 @@ def _head(graph: Graph) -> list[Entry]:
 
 
 def retrained(
-    folder: DesignFolder, bank: Bank, signal: Capture, twin: Model, steps: int, seed: int
+    folder: DesignFolder,
+    bank: Bank,
+    signal: Capture,
+    twin: Model,
+    steps: int,
+    seed: int,
+    penalty: Penalty,
 ) -> Bank:
     """Go on from `bank`. Raises TargetError if the result does not fit its formats.
 
@@ -65,20 +70,25 @@ def retrained(
     graph, head = decode(netlist, folder.graph, bank), _head(folder.graph)
     whole = TrainableGraph(graph, entries)
 
-    def train(name: str, module: TrainableGraph, warmup: int, watch: Watch | None = None) -> None:
-        trainer = Trainer(signal, Recipe(_LEARNING_RATE, warmup=plan.history + warmup), seed)
-        trainer.train(name, module, Budget(steps=steps), [twin], watch=watch)
+    def trainer(warmup: int) -> Trainer:
+        return Trainer(signal, Recipe(_LEARNING_RATE, warmup=plan.history + warmup), seed)
 
     def hold_in_formats(_: object) -> None:
         whole.set_values(whole.values().clamp(-most, most))
 
     if head:
         linear = TrainableGraph(graph, head, linear_in_weights=True)
-        train("head", linear, plan.warmup)
+        trainer(plan.warmup).train("head", linear, Budget(), [twin])
         places = torch.tensor([entries.index(entry) for entry in head])
         whole.set_values(whole.values().index_put((places,), linear.values()))
     if len(head) < len(entries):
-        warmup = min(round(_WARMUP_SHARE * plan.warmup), plan.warmup - _LEAST_SPARE)
-        train("all", whole, max(warmup, 1), hold_in_formats)
+        trainer(round(_WARMUP_SHARE * plan.warmup)).train(
+            "all",
+            whole,
+            Budget(steps=steps),
+            [twin],
+            watch=hold_in_formats,
+            penalty=penalty if graph.looped else None,
+        )
     words = (whole.values().detach() * scale).numpy()
     return encode(netlist, decode(netlist, graph, words))
