@@ -109,10 +109,13 @@ def _build(rtl: Rtl, simulator: str, waves: bool) -> Path:
         if simulator == "verilator":
             verilator.build(rtl.files, rtl.top, waves, build)
             return
+        # iverilog cannot start its helpers from a path with a space, so it is given a link.
+        (build / "ivl").symlink_to(helpers := tool.parents[1] / "lib/ivl")
         with _runner(simulator, build / "build.log") as runner:
             runner.build(
                 sources=rtl.files,
                 hdl_toplevel=rtl.top,
+                build_args=["-Bivl", f"-BM{helpers}"] * helpers.exists(),
                 build_dir=build,
                 timescale=("1ns", "1ps"),
                 waves=waves,
