@@ -3,6 +3,7 @@
 import math
 from collections.abc import Iterator, Sequence
 from concurrent.futures import ThreadPoolExecutor
+from dataclasses import replace
 from typing import NamedTuple
 
 import numpy as np
@@ -55,8 +56,8 @@ def windows(plan: StreamPlan, words: Words, tags: Tags | None = None) -> NDArray
     return sliding_window_view(padded, steps, axis=0)[::block].swapaxes(1, 2)
 
 
-def _one_antenna(run: Interpreter, plan: StreamPlan, words: Words, tags: Tags | None) -> Words:
-    blocks, block = windows(plan, words, tags), plan.block or len(words)
+def _kept(run: Interpreter, blocks: NDArray[np.int16], block: int) -> Words:
+    """Return the last `block` outputs of each window, as `[window, sample, (I, Q)]`."""
     output = np.empty((len(blocks), block, 2), np.int16)
     chunk = WIDTH * max(1, _SAMPLES_AT_A_TIME // block // WIDTH)
 
@@ -65,14 +66,24 @@ def _one_antenna(run: Interpreter, plan: StreamPlan, words: Words, tags: Tags | 
 
     with ThreadPoolExecutor(config.NUMBA_NUM_THREADS) as threads:
         [*threads.map(fill, range(0, len(blocks), chunk))]
-    return output.reshape(-1, 2)[: len(words)]
+    return output
 
 
 def _one_stream(run: Interpreter, plan: StreamPlan, words: Words, tags: Tags | None) -> Words:
-    output = np.empty_like(words)
-    for channel in range(min(plan.channels, len(words))):
-        own = slice(channel, None, plan.channels)
-        output[own] = _one_antenna(run, plan, words[own], None if tags is None else tags[own])
+    if not len(words):
+        return words
+    channels = min(plan.channels, len(words))
+    # With no blocks, an antenna's whole stream is one window, as long as the longest of them.
+    block = plan.block or math.ceil(len(words) / channels)
+    whole = plan if plan.block else replace(plan, block=block, warmup=0, history=0)
+    each = [
+        windows(whole, words[n::channels], None if tags is None else tags[n::channels])
+        for n in range(channels)
+    ]
+    kept = _kept(run, np.concatenate(each) if channels > 1 else each[0], block)
+    output, ends = np.empty_like(words), np.cumsum([*map(len, each)])
+    for n, own in enumerate(np.split(kept, ends[:-1])):
+        output[n::channels] = own.reshape(-1, 2)[: len(output[n::channels])]
     return output
 
 
@@ -112,5 +123,5 @@ def golden_pieces(design: Design, signal: Samples, bank: Bank | None = None) -> 
         words = to_words(signal[start:stop], design.input_frac_bits)
         if stop >= length and plan.channels == 1:  # The port takes whole beats.
             words = np.pad(words, ((0, -length % plan.samples_per_beat), (0, 0)))
-        output = _one_antenna(run, plan, words, None)[: length - start]
+        output = _one_stream(run, replace(plan, channels=1), words, None)[: length - start]
         yield to_signal(output[first - start :][:piece], design.output_frac_bits)

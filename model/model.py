@@ -1,10 +1,11 @@
 """A network together with what is known about it."""
 
-from collections.abc import Mapping
+from collections.abc import Iterator, Mapping
 from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any
 
+import numpy as np
 import torch
 from torch import Tensor, nn
 
@@ -12,7 +13,9 @@ from dpdforge.model.datasets import PUBLIC
 from dpdforge.model.errors import InputError
 from dpdforge.model.fused_gru import fused_grus
 from dpdforge.model.networks import Architecture
-from dpdforge.model.signals import Signal, SignalSpec, from_columns, to_columns
+from dpdforge.model.signals import Samples, Signal, SignalSpec, from_columns, joined, to_columns
+
+_PIECE, _OVERLAP, _COMPARED = 1 << 18, 4096, 256
 
 
 @dataclass(frozen=True)
@@ -42,12 +45,37 @@ def located(data: str | Path) -> str:
     return ",".join(str(Path(path.strip()).expanduser().resolve()) for path in paths)
 
 
-def apply(module: nn.Module, signal: Signal) -> Signal:
-    """Run `module` from a zero state over one unbroken stream, or each of `[..., time]`."""
+def _apply_whole(module: nn.Module, signal: Signal) -> Signal:
     like = next(module.parameters(), torch.empty(0)).real
     streams = torch.from_numpy(to_columns(signal)).to(like).reshape(-1, signal.shape[-1], 2)
     with torch.no_grad(), fused_grus(module):
         return from_columns(module(streams).cpu().numpy()).reshape(signal.shape)
+
+
+def apply_in_pieces(module: nn.Module, signal: Samples) -> Iterator[Signal]:
+    """Yield the output for one stream, without holding every layer's values for all of it.
+
+    Pieces overlap. Where two disagree, the module remembers too far for that, and is run whole.
+    """
+    held = np.zeros(0, np.complex128)
+    for first in range(0, len(signal), _PIECE):
+        start = max(0, first - _OVERLAP)
+        output = _apply_whole(module, signal[start : first + _PIECE + _OVERLAP])
+        if first and not np.allclose(
+            held[-_COMPARED:], output[:_OVERLAP][-_COMPARED:], 0, 2e-6 * abs(output).max()
+        ):
+            yield _apply_whole(module, signal[:])[first - _PIECE :]
+            return
+        yield held
+        held = output[first - start :][:_PIECE]
+    yield held
+
+
+def apply(module: nn.Module, signal: Signal) -> Signal:
+    """Run `module` from a zero state over one unbroken stream, or each of `[..., time]`."""
+    if signal.ndim == 1 and len(signal) > _PIECE:
+        return joined(apply_in_pieces(module, signal))
+    return _apply_whole(module, signal)
 
 
 def require_finite(weights: Mapping[str, Tensor], source: str) -> None:

@@ -105,7 +105,7 @@ def write_pieces(path: str | Path, pieces: Iterable[Signal], length: int) -> Non
         _WRITERS[suffix](file, joined(pieces))
         write_whole(path, file.getvalue())
     else:
-        raise InputError(f"cannot write {path}: end its name with .npy, {', '.join(_WRITERS)}")
+        raise InputError(f"cannot write {path}: end its name with {', '.join(_WRITERS)}, .npy")
 
 
 def write_signal(path: str | Path, signal: Signal) -> None:

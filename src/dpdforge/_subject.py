@@ -8,7 +8,7 @@ from typing import NamedTuple
 from dpdforge.hls.manifest import is_design
 from dpdforge.model.errors import InputError
 from dpdforge.model.loading import ModelSource, load_model, shipped_names
-from dpdforge.model.model import Model, apply
+from dpdforge.model.model import Model, apply_in_pieces
 from dpdforge.model.signals import Samples, Signal, joined
 
 
@@ -34,4 +34,4 @@ def open_subject(source: ModelSource, image: str | Path | None = None) -> Subjec
     if image is not None:
         raise InputError(f"{source} is no design folder, so it takes no image: leave --image out")
     model = load_model(source)
-    return Subject(model, "float", lambda signal: [apply(model.module, signal[:])])
+    return Subject(model, "float", partial(apply_in_pieces, model.module))

@@ -6,7 +6,7 @@ import json
 import logging
 import sys
 from collections.abc import Sequence
-from contextlib import redirect_stdout
+from contextlib import redirect_stdout, suppress
 
 import dpdforge
 from dpdforge.cli import adapting, designs, exploring, reporting, signals, studies, training
@@ -54,5 +54,6 @@ def main(argv: Sequence[str] | None = None) -> int:
         return 130
     finally:
         logger.removeHandler(progress)
-    print(json.dumps(result.figures) if as_json else result.summary)
+    with suppress(BrokenPipeError):  # As when `head` has read enough.
+        print(json.dumps(result.figures) if as_json else result.summary, flush=True)
     return 0 if result.passed else 1
