@@ -1,6 +1,6 @@
 """An amplifier's input and output, aligned and split for training."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 
 import numpy as np
 
@@ -62,4 +62,4 @@ class Capture:
     train: Split
     validation: Split
     test: Split
-    units: Units = Units()
+    units: Units = field(default=Units(), kw_only=True)

@@ -85,8 +85,7 @@ def _prepare(
     if "carriers" not in settings:
         from_a_symbol = probe.input[(origin - start - probe_start) % step :]
         spec = replace(spec, carriers=count_carriers(from_a_symbol, spec))
-    train, validation, test = splits
-    capture = Capture(recording.name, spec, splits[0].peak_gain, train, validation, test, units)
+    capture = Capture(recording.name, spec, splits[0].peak_gain, *splits, units=units)
     return Prepared(capture, alignment, input_peak, occupied_hz)
 
 

@@ -52,7 +52,7 @@ def at_scale_of(twins: Sequence[Model], capture: Capture) -> Capture:
         if isinstance(split, Split)
     }
     units = replace(capture.units, output=capture.units.output / scales[0])
-    return replace(capture, gain=scales[0] * capture.gain, units=units, **splits)
+    return Capture(capture.name, capture.spec, scales[0] * capture.gain, **splits, units=units)
 
 
 def _scale(twin: Model, capture: Capture) -> float:

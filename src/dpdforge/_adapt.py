@@ -22,8 +22,8 @@ from dpdforge.hls.folder import DesignFolder
 from dpdforge.hls.interpreter import Bank
 from dpdforge.model.checkpoint import save_checkpoint
 from dpdforge.model.errors import InputError, TargetError
-from dpdforge.model.metrics import Scores
-from dpdforge.model.model import Model
+from dpdforge.model.metrics import Scores, score
+from dpdforge.model.model import Model, apply
 
 log = logging.getLogger(__name__)
 
@@ -71,13 +71,10 @@ def adapt(
         signal = training_signal(opened)
         twin = updated(last_twin, twin_path(path).stem, capture, steps, seed)
         twin = replace(twin, gain=signal.gain, data=opened.setting.data)
-        setting, x = (
-            replace(opened.setting, gain=signal.gain),
-            signal.validation.input[:SCORED_SAMPLES],
-        )
+        x = signal.validation.input[:SCORED_SAMPLES]
 
         def scores(bank: Bank) -> Scores:
-            return setting.score(twin, opened.run(x, bank), x)
+            return score(apply(twin.module, opened.run(x, bank)), signal.gain * x, spec)
 
         before, limits = scores(running), Limits(opened)
         figures: dict[str, Any] = {

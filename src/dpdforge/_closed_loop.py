@@ -56,7 +56,8 @@ def closed_loop(
     """Check the RTL against the golden model across every reload, and draw ACLR against time."""
     check_steps(steps)
     opened = adaptable(folder)[0]
-    amplifier = twin and str(Path(twin).resolve() if Path(twin).exists() else twin)
+    # The simulator runs in another folder.
+    amplifier = None if twin is None else str(Path(twin).resolve() if Path(twin).exists() else twin)
     scenario = Scenario(
         str(opened.path.resolve()), amplifier, rounds, drive_db, phase_deg, noise_db
     )

@@ -67,6 +67,7 @@ def test_units_are_never_guessed():
     ("x", "y", "settings", "complaint"),
     [
         (X[:999], Y[:999], {}, "999 samples are too few"),
+        (np.r_[X, 0 * X], np.r_[Y, 0 * Y], {}, "idle for a long stretch"),
         (X, 0 * Y, {}, "output is all zeros"),
         (X, Y, {"fs": 800e6}, r"has 8e\+08 samples a second"),
         (X * 2**14, Y, {}, r"peaks at 1.64e\+04 of full scale.*--full-scale"),

@@ -25,7 +25,8 @@ SCORED_SAMPLES = 1 << 17
 _MOST_LOSS_DB, _LOSS_PER_GAIN = 0.5, 0.1
 _OVERFLOW = 8  # Rounding errors grow with the weights, but not by this much.
 _PEAK_WINDOWS = 128
-_SETTLING, _AIM, _PENALTY = 48, 0.25, 0.1
+_SETTLING = 48  # Samples after the warm-up, by which a constant's output is taken to be final.
+_AIM, _PENALTY = 0.25, 0.1  # Above this share of the allowed error, its logarithm has this weight.
 
 
 def scores_worse(new: Scores, running: Scores) -> str | None:

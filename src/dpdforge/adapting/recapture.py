@@ -16,7 +16,7 @@ from dpdforge.model.capture import Capture, Split, Units
 from dpdforge.model.datasets import PUBLIC, load_recording
 from dpdforge.model.errors import InputError
 from dpdforge.model.metrics import nmse_db
-from dpdforge.model.model import Model, apply, located
+from dpdforge.model.model import Model, apply
 from dpdforge.model.preparation import compression, refuse_unusable
 from dpdforge.model.signals import SignalSpec
 from dpdforge.model.waveform import regrowth
@@ -77,8 +77,10 @@ def recapture(data: str | Path, twin: Model, spec: SignalSpec, units: Units) -> 
             f"amplifier, at {spec.sample_rate_hz:g} samples a second"
         )
     cut = round(_TRAINING_SHARE * len(pair))
-    gain = twin.gain or pair.peak_gain
-    return Capture(located(data), spec, gain, pair[:cut], pair[cut:], pair[cut:], units)
+    train, validation = pair[:cut], pair[cut:]
+    if min(abs(train.input).max(), abs(validation.input).max()) < _PEAKS[0] / 2:
+        raise InputError(f"{data} is idle for a long stretch at one end: cut that off")
+    return Capture(str(data), spec, train.peak_gain, train, validation, validation, units=units)
 
 
 def _samples(data: str | Path, spec: SignalSpec) -> Split:

@@ -1,7 +1,7 @@
 """A float graph as a list of scalar instructions, which compiled loops run forward and backward.
 
-Stepping a feedback loop through torch takes ten times as long, nearly all of it in dispatch. Here
-one instruction handles one channel of `_WIDTH` frames, and a pruned weight costs nothing.
+Stepped through torch, a feedback loop spends its time in dispatch. Here one instruction handles one
+channel of many frames, and a pruned weight costs nothing.
 """
 
 import math
@@ -18,13 +18,14 @@ from dpdforge.model.fused_gru import Floats, kernel, tanh
 
 Indices = NDArray[np.int64]
 
-_WIDTH = 64
+_WIDTH = 64  # Frames at a time.
 _LINEAR, _PRODUCT, _CLAMP, _SELECT, _TAP, _CURVE = range(6)
 _CURVES = (
     *("sigmoid", "tanh", "sqrt", "erf", "atan", "sin", "cos"),
     *("exp", "softplus", "rsqrt", "log", "reciprocal"),
 )
-_SIGMOID, _TANH = 0, 1
+_SIGMOID, _TANH, _SQRT, _ERF, _ATAN, _SIN, _COS, _EXP = range(8)
+_SOFTPLUS, _RSQRT, _LOG, _RECIPROCAL = range(8, 12)
 _ZERO, _HALF, _ONE = np.float32(0), np.float32(0.5), np.float32(1)
 
 
@@ -101,26 +102,26 @@ def record(graph: Graph, free: Collection[Entry]) -> tuple[Tape, Floats, dict[En
 @kernel()  # type: ignore[untyped-decorator]
 def _rare_curve(curve: int, x: float) -> tuple[float, float]:
     """Return the value and the slope of one of `_CURVES`, as hls/curves.py defines it."""
-    if curve == 3:
+    if curve == _ERF:
         return math.erf(x), 2 / math.sqrt(math.pi) * math.exp(-x * x)
-    if curve == 4:
+    if curve == _ATAN:
         return math.atan(x), 1 / (1 + x * x)
-    if curve == 5:
+    if curve == _SIN:
         return math.sin(x), math.cos(x)
-    if curve == 6:
+    if curve == _COS:
         return math.cos(x), -math.sin(x)
-    if curve == 7:
+    if curve == _EXP:
         return math.exp(x), math.exp(x)
-    if curve == 8:
+    if curve == _SOFTPLUS:
         return max(x, 0) + math.log1p(math.exp(-abs(x))), 1 / (1 + math.exp(-x))
-    if curve == 11 and x:
+    if curve == _RECIPROCAL and x:
         return 1 / x, -1 / (x * x)
     if x <= 0:
         return 0.0, 0.0
     root = math.sqrt(x)
-    if curve == 2:
+    if curve == _SQRT:
         return root, 0.5 / root
-    return (1 / root, -0.5 / (x * root)) if curve == 9 else (math.log(x), 1 / x)
+    return (1 / root, -0.5 / (x * root)) if curve == _RSQRT else (math.log(x), 1 / x)
 
 
 @kernel()  # type: ignore[untyped-decorator]
@@ -168,8 +169,8 @@ def _forward(tape: Tape, factors: Floats, values: Floats) -> None:
 
 
 @kernel()  # type: ignore[untyped-decorator]
-def _backward(tape: Tape, factors: Floats, values: Floats, slopes: Floats, first: int) -> Floats:
-    """Carry `slopes` from the output back to instruction `first`. Return those of the factors."""
+def _backward(tape: Tape, factors: Floats, values: Floats, slopes: Floats) -> Floats:
+    """Carry `slopes` from the output as far back as it matters. Return those of the factors."""
     program, passes, sources = tape.program, tape.passes, tape.sources
     frames = values.shape[2]
     of_factors = np.zeros((len(factors), frames), np.float32)
@@ -177,7 +178,7 @@ def _backward(tape: Tape, factors: Floats, values: Floats, slopes: Floats, first
     for sweep in range(len(passes) - 2, -1, -1):
         for t in range(len(values) - 1, -1, -1):
             v, d = values[t], slopes[t]
-            for i in range(passes[sweep + 1] - 1, max(passes[sweep], first) - 1, -1):
+            for i in range(passes[sweep + 1] - 1, max(passes[sweep], tape.first_free) - 1, -1):
                 kind, y, a, b, c = program[i]
                 for k in range(frames):
                     own[k] = d[y, k]
@@ -219,8 +220,6 @@ def _backward(tape: Tape, factors: Floats, values: Floats, slopes: Floats, first
 
 
 class _Play(torch.autograd.Function):
-    """At most `_WIDTH` frames."""
-
     @staticmethod
     def forward(ctx: Any, x: Tensor, factors: Tensor, tape: Tape) -> Tensor:
         values = np.empty((x.shape[1], tape.channels, len(x)), np.float32)
@@ -230,18 +229,15 @@ class _Play(torch.autograd.Function):
         return torch.from_numpy(values[:, tape.output].transpose(2, 0, 1))
 
     @staticmethod
-    def backward(ctx: Any, *of_output: Tensor) -> tuple[Tensor, Tensor, None]:
+    def backward(ctx: Any, *of_output: Tensor) -> tuple[None, Tensor, None]:
         tape, factors, values = ctx.kept
         slopes = np.zeros_like(values)
         for channel, slope in zip(tape.output, of_output[0].numpy().T, strict=True):
             slopes[:, channel] += slope
-        first = 0 if ctx.needs_input_grad[0] else tape.first_free
-        of_factors = _backward(tape, factors, values, slopes, first)
-        of_x = slopes[:, :2].transpose(2, 0, 1).copy()
-        return torch.from_numpy(of_x), torch.from_numpy(of_factors), None
+        return None, torch.from_numpy(_backward(tape, factors, values, slopes)), None
 
 
 def play(tape: Tape, factors: Tensor, x: Tensor) -> Tensor:
-    """Run frames of `[frame, time, 2]`. Gradients reach `x` and the factors of Linears."""
-    parts = [_Play.apply(part, factors, tape) for part in x.split(_WIDTH)]
-    return torch.cat(parts)
+    """Run frames of `[frame, time, 2]`. Gradients reach only the factors that are free."""
+    parts = x.split(_WIDTH)
+    return torch.cat([_Play.apply(part, factors, tape) for part in parts])  # type: ignore[no-untyped-call]
