@@ -18,7 +18,7 @@ _ACCESS = {
 
 
 class Register(NamedTuple):
-    """The logic has a port of this name for each but a constant. A counter sticks at its top."""
+    """The logic has a port of this name for each but a constant. A counter stops at 2**31."""
 
     name: str
     kind: Kind
