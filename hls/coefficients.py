@@ -8,8 +8,7 @@ import numpy as np
 
 from dpdforge.hls.graph import Graph, Linear
 from dpdforge.hls.interpreter import Bank
-from dpdforge.hls.lowering.fixed import integer
-from dpdforge.hls.netlist import Coefficient, Netlist
+from dpdforge.hls.netlist import Coefficient, Netlist, integer
 from dpdforge.model.errors import TargetError
 
 

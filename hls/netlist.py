@@ -7,6 +7,7 @@ may read a value that is defined later. The interpreter defines what each operat
 
 from __future__ import annotations
 
+import math
 from collections.abc import Iterable
 from dataclasses import dataclass
 from functools import cached_property
@@ -153,6 +154,11 @@ def terms(op: Op) -> Iterable[Term]:
 def shifted(number: int, shift: int) -> int:
     """Return `floor(number * 2**shift)`."""
     return number << shift if shift >= 0 else number >> -shift
+
+
+def integer(number: float, frac_bits: int) -> int:
+    """Round half up."""
+    return math.floor(math.ldexp(number, frac_bits) + 0.5)
 
 
 class Range(NamedTuple):

@@ -5,11 +5,11 @@ from collections import Counter
 import numpy as np
 from numpy.typing import NDArray
 
+from dpdforge.hls.control.registers import MOST_COEFFICIENTS
 from dpdforge.hls.graph import Graph, Linear, Node, Product
 from dpdforge.model.errors import InputError
 
 MODES = ("none", "head", "all")
-MOST_COEFFICIENTS = 2**14  # As many as the register map has room for.
 # For each Linear that has any: true at each reloadable weight, with the bias as a last column.
 Masks = dict[Node, NDArray[np.bool_]]
 

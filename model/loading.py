@@ -14,20 +14,15 @@ import numpy as np
 import torch
 from torch import Tensor, nn
 
-from dpdforge.model.checkpoint import SUFFIX, from_checkpoint, read_safetensors
+from dpdforge.model.checkpoint import from_checkpoint, read_safetensors
 from dpdforge.model.errors import InputError
 from dpdforge.model.model import Model, require_finite, with_weights
 from dpdforge.model.networks import Architecture
+from dpdforge.model.shipped import shipped_names, shipped_path
 
 ModelSource = str | Path | nn.Module | Model
 
-_SHIPPED = Path(__file__).with_name("shipped")
 _FACTORY = re.compile(r"(.+\.py):(\w+)")
-
-
-def shipped_names() -> list[str]:
-    """Return the names of the models that come with dpdforge."""
-    return sorted(path.stem for path in _SHIPPED.glob(f"*{SUFFIX}"))
 
 
 def load_model(source: ModelSource) -> Model:
@@ -37,7 +32,7 @@ def load_model(source: ModelSource) -> Model:
     if isinstance(source, nn.Module):
         return _from_module(source, type(source).__name__)
     if source in shipped_names():
-        return _from_file(_SHIPPED / f"{source}{SUFFIX}")
+        return _from_file(shipped_path(str(source)))
     if factory := _FACTORY.fullmatch(str(source)):
         return _from_module(_call_factory(Path(factory[1]), factory[2]), factory[2])
     return _from_file(Path(source))

@@ -53,6 +53,13 @@ def test_the_wheel_holds_every_file_in_one_package(tmp_path):
     } == expected
 
 
-def test_help_does_not_load_torch():
-    code = "import sys, dpdforge.cli; dpdforge.cli._parser(); sys.exit('torch' in sys.modules)"
+@pytest.mark.parametrize(
+    "use",
+    [
+        "cli._parser()",
+        "run; import dpdforge.hls.control.image, dpdforge.hls.design_file, dpdforge.hls.golden",
+    ],
+)
+def test_help_and_the_bit_exact_model_do_not_load_torch(use):
+    code = f"import sys, dpdforge.cli; dpdforge.{use}; sys.exit('torch' in sys.modules)"
     subprocess.run([sys.executable, "-c", code], check=True)

@@ -11,9 +11,9 @@ from pathlib import Path
 import numpy as np
 
 from dpdforge.hls.coefficients import arrays
+from dpdforge.hls.control.registers import MOST_COEFFICIENTS
 from dpdforge.hls.design import Design
 from dpdforge.hls.interpreter import Bank
-from dpdforge.hls.reloadable import MOST_COEFFICIENTS
 from dpdforge.model.errors import InputError
 from dpdforge.model.files import write_whole
 

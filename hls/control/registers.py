@@ -3,8 +3,8 @@
 from typing import Literal, NamedTuple
 
 from dpdforge.hls.design import Design
-from dpdforge.hls.reloadable import MOST_COEFFICIENTS
 
+MOST_COEFFICIENTS = 2**14
 NO_LIMIT = 2**16 - 1  # Above the magnitude of any sample.
 
 Kind = Literal["constant", "status", "setting", "trigger", "counter"]

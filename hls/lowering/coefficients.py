@@ -7,8 +7,9 @@ import numpy as np
 from dpdforge.hls import graph as g
 from dpdforge.hls.builder import WIDE_OPERAND_BITS
 from dpdforge.hls.lowering.context import Context
-from dpdforge.hls.lowering.fixed import Fixed, integer
+from dpdforge.hls.lowering.fixed import Fixed
 from dpdforge.hls.lowering.sums import Loaded
+from dpdforge.hls.netlist import integer
 from dpdforge.hls.statistics import Floats
 
 _HEADROOM = 2  # Over the largest trained value, for what adaptation will ask.

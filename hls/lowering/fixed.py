@@ -4,7 +4,7 @@ import math
 from dataclasses import dataclass, replace
 
 from dpdforge.hls.builder import NetlistBuilder
-from dpdforge.hls.netlist import Term
+from dpdforge.hls.netlist import Term, integer
 
 
 @dataclass(frozen=True)
@@ -22,11 +22,6 @@ class Fixed:
     def scaled(self, exponent: int) -> "Fixed":
         """Multiply by `2**exponent`."""
         return Fixed(self.term, self.frac_bits - exponent, math.ldexp(self.offset, exponent))
-
-
-def integer(number: float, frac_bits: int) -> int:
-    """Round half up."""
-    return math.floor(math.ldexp(number, frac_bits) + 0.5)
 
 
 def aligned(b: NetlistBuilder, x: Fixed, frac_bits: int) -> Term:

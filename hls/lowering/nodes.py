@@ -17,7 +17,7 @@ from dpdforge.hls.lowering.precision import Precision
 from dpdforge.hls.lowering.products import absorbed_products, lower_product
 from dpdforge.hls.lowering.tables import Need, table_groups
 from dpdforge.hls.lowering.timing import output_extent
-from dpdforge.hls.netlist import BANK_LAYER, SAMPLE_I, SAMPLE_Q, Netlist, Probe, Range
+from dpdforge.hls.netlist import BANK_LAYER, SAMPLE_I, SAMPLE_Q, Netlist, Probe, Range, integer
 from dpdforge.hls.reloadable import Masks
 from dpdforge.hls.statistics import Shape, Statistics
 
@@ -67,7 +67,7 @@ def _channel(c: Context, node: g.Node, index: int) -> Fixed:
             x, ends = operand(op.x), (op.low, op.high)
             exact = (fixed.constant(b, e, c.frac_bits(channel)) for e in ends if math.isfinite(e))
             bits = max(each.frac_bits for each in (x, *exact))
-            low, high = (fixed.integer(min(max(end, -_FAR), _FAR), bits) for end in ends)
+            low, high = (integer(min(max(end, -_FAR), _FAR), bits) for end in ends)
             return Fixed(b.clamp(fixed.aligned(b, x, bits), low, high), bits)
         case g.Select():
             test, x, y = map(operand, (op.test, op.a, op.b))

@@ -8,9 +8,10 @@ from typing import NamedTuple
 import numpy as np
 
 from dpdforge.hls.builder import NARROW_OPERAND_BITS, NetlistBuilder
-from dpdforge.hls.lowering.fixed import Fixed, aligned, constant, floored, integer, plus
+from dpdforge.hls.lowering.fixed import Fixed, aligned, constant, floored, plus
 from dpdforge.hls.lowering.sharing import Digit, Sums, share
 from dpdforge.hls.lowering.weights import Weights
+from dpdforge.hls.netlist import integer
 
 _EXACT = 99  # More fraction bits than any value has.
 _SPARE_BITS = 4  # Enough that truncation leaves no offset worth an adder.

@@ -9,7 +9,8 @@ from typing import Any
 from dpdforge._result import Result, table
 from dpdforge.hls.budget import Budget, as_options
 from dpdforge.hls.compiler import Compiled, compile_model
-from dpdforge.hls.folder import DesignFolder, write_folder
+from dpdforge.hls.folder import DesignFolder
+from dpdforge.hls.folder_writing import write_folder
 from dpdforge.hls.parts import DEFAULT_PART, DEVICES, Resources, capacity
 from dpdforge.hls.request import Request
 from dpdforge.model.errors import InputError

@@ -16,7 +16,7 @@ from dpdforge.model.setting import Setting, setting_of
 
 def _as_twin(subject: Subject, setting: Setting) -> Result:
     """With no twin to go through, the model can only be one itself."""
-    name = subject.model.name
+    name = subject.name
     no_twin = InputError(f"{name} has no twin: give --twin or, if it is a twin itself, its --data")
     if not setting.capture:
         raise no_twin
@@ -43,14 +43,12 @@ def evaluate(
     A design with an adapted `image` is scored through the twin that was written beside that.
     """
     subject = open_subject(model, image)
-    setting = setting_of(subject.model, twin or twin_beside(image), data, **signal)
+    setting = setting_of(subject.float_model(), twin or twin_beside(image), data, **signal)
     if setting.twin is None:
         return _as_twin(subject, setting)
     x = setting.signal("test")
     predistorted, alone = subject.run(x), setting.score(setting.twin, x, x)
-    rows = {
-        "Model": f"{subject.model.name} ({subject.arithmetic}) on {setting.signal_name('test')}"
-    }
+    rows = {"Model": f"{subject.name} ({subject.arithmetic}) on {setting.signal_name('test')}"}
     through = {}
     for role, each in setting.twins.items():
         scores = setting.score(each, predistorted, x)
@@ -63,7 +61,7 @@ def evaluate(
         )
     rows["No DPD"] = f"{alone}, through {setting.twin.name}"
     figures = {
-        "model": subject.model.name,
+        "model": subject.name,
         "arithmetic": subject.arithmetic,
         "signal": setting.signal_name("test"),
         **{key: through["twin"][key] for key in asdict(alone)},

@@ -13,7 +13,7 @@ from dpdforge.exploring.bench import Bench
 from dpdforge.exploring.findings import cheapest, findings, front_table
 from dpdforge.exploring.search import Outcomes, front, search
 from dpdforge.exploring.space import ARCHITECTURES, Network
-from dpdforge.hls.folder import write_folder
+from dpdforge.hls.folder_writing import write_folder
 from dpdforge.hls.manifest import is_design, replacing
 from dpdforge.hls.parts import DEFAULT_PART
 from dpdforge.hls.request import Request
@@ -24,9 +24,10 @@ from dpdforge.model.capture import Capture
 from dpdforge.model.checkpoint import save_checkpoint
 from dpdforge.model.datasets import load_capture
 from dpdforge.model.errors import InputError, TargetError
-from dpdforge.model.loading import ModelSource, load_model, shipped_names
+from dpdforge.model.loading import ModelSource, load_model
 from dpdforge.model.model import Model, located
 from dpdforge.model.networks import Architecture
+from dpdforge.model.shipped import shipped_names
 from dpdforge.model.training.ensemble import DEFAULT_COUNT
 from dpdforge.model.training.scoring import at_scale_of
 

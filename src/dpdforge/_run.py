@@ -1,11 +1,16 @@
 """`dpdforge run`: applies a model to a signal in a file."""
 
+from __future__ import annotations
+
 from pathlib import Path
+from typing import TYPE_CHECKING
 
 from dpdforge._result import Result
 from dpdforge._subject import open_subject
-from dpdforge.model.loading import ModelSource
 from dpdforge.model.readers import open_signal, write_pieces
+
+if TYPE_CHECKING:
+    from dpdforge.model.loading import ModelSource
 
 
 def run(
@@ -21,7 +26,7 @@ def run(
     signal = open_signal(source, full_scale)
     write_pieces(out, subject.pieces(signal), len(signal))
     figures = {
-        "model": subject.model.name,
+        "model": subject.name,
         "arithmetic": subject.arithmetic,
         "samples": len(signal),
     }

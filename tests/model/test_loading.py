@@ -8,10 +8,11 @@ import torch
 
 from dpdforge.model.checkpoint import read_safetensors, save_checkpoint
 from dpdforge.model.errors import InputError
-from dpdforge.model.loading import load_model, shipped_names
+from dpdforge.model.loading import load_model
 from dpdforge.model.metrics import score
 from dpdforge.model.model import Model, apply
 from dpdforge.model.networks import Architecture
+from dpdforge.model.shipped import shipped_names
 from dpdforge.model.signals import DEFAULT_SPEC, from_columns, ofdm
 
 SIGNAL = ofdm(symbols=1)[:300]

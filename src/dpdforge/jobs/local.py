@@ -76,6 +76,7 @@ class LocalWorkers:
         settings = {
             "PYTHONPATH": os.pathsep.join(sys.path),
             "OMP_NUM_THREADS": "1",
+            "NUMBA_NUM_THREADS": "1",
             "TQDM_DISABLE": "1",  # The bars of several workers would overwrite each other.
         }
         with self._starting:
