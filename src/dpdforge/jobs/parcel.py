@@ -5,18 +5,17 @@ import pickle
 import sys
 import threading
 import traceback
-from importlib.metadata import version
 from typing import Any
 
 import cloudpickle
 import numpy as np
 from threadpoolctl import threadpool_limits
 
+from dpdforge.jobs.build import VERSION
 from dpdforge.jobs.job import Failure
 from dpdforge.jobs.keys import key_of
 from dpdforge.model.errors import DpdforgeError
 
-VERSION = version("dpdforge")
 _LARGE_BYTES = 1 << 16
 _ALONE = threading.Lock()  # Jobs in one process would draw from each other's random numbers.
 

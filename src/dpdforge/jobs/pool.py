@@ -13,9 +13,10 @@ from distributed import Client, Future, KilledWorker
 from distributed.deploy.cluster import Cluster
 from distributed.utils import silence_logging_cmgr
 
+from dpdforge.jobs.build import VERSION
 from dpdforge.jobs.job import Failure
 from dpdforge.jobs.local import LocalWorkers
-from dpdforge.jobs.parcel import VERSION, execute, pack
+from dpdforge.jobs.parcel import execute, pack
 from dpdforge.model.errors import ToolError
 
 Scheduler = str | Cluster  # Its address, or the object that started it, which has its keys too.

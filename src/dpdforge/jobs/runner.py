@@ -8,9 +8,9 @@ from typing import Any, Self
 from dask.system import CPU_COUNT
 
 from dpdforge.jobs import store
+from dpdforge.jobs.build import VERSION
 from dpdforge.jobs.job import Failure, Job, JobError
 from dpdforge.jobs.keys import key_of
-from dpdforge.jobs.parcel import VERSION
 from dpdforge.jobs.pool import Pool, Scheduler
 from dpdforge.model.errors import InputError
 
