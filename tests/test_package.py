@@ -54,12 +54,10 @@ def test_the_wheel_holds_every_file_in_one_package(tmp_path):
 
 
 @pytest.mark.parametrize(
-    "use",
-    [
-        "cli._parser()",
-        "run; import dpdforge.hls.control.image, dpdforge.hls.design_file, dpdforge.hls.golden",
-    ],
+    ("modules", "slow"),
+    [("cli", "numpy"), ("_run hls.control.image hls.design_file hls.golden", "torch")],
 )
-def test_help_and_the_bit_exact_model_do_not_load_torch(use):
-    code = f"import sys, dpdforge.cli; dpdforge.{use}; sys.exit('torch' in sys.modules)"
+def test_what_starts_quickly_imports_nothing_slow(modules, slow):
+    imports = ", ".join(f"dpdforge.{name}" for name in modules.split())
+    code = f"import sys, {imports}; sys.exit('{slow}' in sys.modules)"
     subprocess.run([sys.executable, "-c", code], check=True)
