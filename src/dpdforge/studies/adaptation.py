@@ -52,8 +52,8 @@ def _at_level(capture: Capture, level_db: float) -> Capture:
     """Validation and test are cut to a symbol, as they are scored after every few updates."""
     scale, symbol = 10 ** (level_db / 20), slice(capture.spec.symbol_samples)
     splits = capture.train, capture.validation[symbol], capture.test[symbol]
-    scaled = (Split(scale * split.input, scale * split.output) for split in splits)
-    return Capture(capture.name, capture.spec, capture.gain, *scaled)
+    train, validation, test = (Split(scale * each.input, scale * each.output) for each in splits)
+    return replace(capture, train=train, validation=validation, test=test)
 
 
 def _stage(model: Model, trainer: Trainer, updates: int) -> list[float]:

@@ -5,7 +5,7 @@ from dpdforge.studies.charts import by_row
 from dpdforge.studies.networks import DEFAULT_SIZE, EQUAL_SIZE, PROPOSED
 from dpdforge.studies.table import CHANGE, HARDWARE, PARAMETERS, SCORES, UNSEEN, Table, compare
 
-_SLOW = ("tcn", "apnrru")  # At 6,000 parameters, a step takes seven to seventeen times as long.
+_SLOW = ("tcn", "apnrru")  # At 6,000 parameters, a step takes about ten times as long.
 
 
 def run(bench: Bench) -> Table:

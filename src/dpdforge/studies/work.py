@@ -62,7 +62,7 @@ def built(model: Model, capture: Capture, frac_bits: int | None = None) -> Figur
     """Compile for the capture's rate. The scores of the bit-exact design are under `fixed_`."""
     request = Request(
         capture.spec.sample_rate_hz,
-        # A twin fits its amplifier to -40 dB at best, so the default of -70 dB would be waste.
+        # A twin fits its amplifier to about -40 dB, so the default of -70 dB would be waste.
         budget=ErrorBudget() if model.twin else ErrorBudget(**FAITHFUL),
         frac_bits={"all": frac_bits} if frac_bits else {},
     )
