@@ -23,6 +23,7 @@ from dpdforge.model.training.sparsity import Sparsifier, Sparsity
 _VALIDATIONS = 20
 _START_WEIGHT = 0.02  # Left out of the loss altogether, a stream's first samples can be wild.
 _TIE_DB = 0.25
+_SPIKE = 5  # Times the usual size of a gradient.
 _SAVE_SECONDS = 5.0
 _BAR = "{desc} {percentage:3.0f}%|{bar:24}| {elapsed}<{remaining}{postfix}"
 
@@ -41,6 +42,16 @@ class Progress:
     validation_db: float = math.inf
     lowest_db: float = math.inf
     best: dict[str, Tensor] = field(default_factory=dict)
+    gradient: float = 0.0  # its usual size
+
+    def is_spike(self, module: nn.Module) -> bool:
+        """An overdriven twin can be chaotic. One gradient through that stalls SOAP for good."""
+        gradients = [weight.grad for weight in module.parameters() if weight.grad is not None]
+        size = float(nn.utils.get_total_norm(gradients))
+        self.gradient = self.gradient or size
+        most = _SPIKE * self.gradient
+        self.gradient += 0.05 * (min(most, size) - self.gradient)
+        return not size <= most
 
     def consider(self, module: nn.Module, error_db: float) -> None:
         """A tie goes to the later weights: noisy early ones can match a drift in gain by luck."""
@@ -97,6 +108,8 @@ def descend(
         extra = 0.0 if penalty is None else penalty(module)
         (loss if recipe.paper else steady + start + extra).backward()
         run.losses = [*others, loss.item()]
+        if recipe.skips_spikes and run.is_spike(module):
+            return
         if sparsifier is not None:
             sparsifier.before_step(run.share)
         optimiser.step()

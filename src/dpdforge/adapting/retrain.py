@@ -71,7 +71,8 @@ def retrained(
     whole = TrainableGraph(graph, entries)
 
     def trainer(warmup: int) -> Trainer:
-        return Trainer(signal, Recipe(_LEARNING_RATE, warmup=plan.history + warmup), seed)
+        recipe = Recipe(_LEARNING_RATE, warmup=plan.history + warmup, skips_spikes=True)
+        return Trainer(signal, recipe, seed)
 
     def hold_in_formats(_: object) -> None:
         whole.set_values(whole.values().clamp(-most, most))
