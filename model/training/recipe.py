@@ -40,7 +40,6 @@ class Recipe:
     warmup: int = 16  # samples that a network with feedback is given to leave its zero state
     paper: bool = False
     steady: bool = False  # The rate neither ramps up nor decays.
-    skips_spikes: bool = False  # No step is taken on a gradient far larger than usual.
 
     def rate_at(self, step: int, progress: float) -> float:
         if self.steady:

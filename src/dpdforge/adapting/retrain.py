@@ -71,7 +71,7 @@ def retrained(
     whole = TrainableGraph(graph, entries)
 
     def trainer(warmup: int) -> Trainer:
-        recipe = Recipe(_LEARNING_RATE, warmup=plan.history + warmup, skips_spikes=True)
+        recipe = Recipe(_LEARNING_RATE, warmup=plan.history + warmup)
         return Trainer(signal, recipe, seed)
 
     def hold_in_formats(_: object) -> None:

@@ -157,16 +157,15 @@ def test_a_training_goes_on_from_a_copy_of_a_model_and_can_be_watched():
     assert steady.recipe.rate_at(0, 0) == steady.recipe.rate_at(500, 0.99) == 1e-3
 
 
-def test_one_wild_gradient_need_not_stall_a_training():
-    def validation_db(skips_spikes):
+def test_one_wild_gradient_does_not_stall_a_training():
+    def validation_db(size):
         steps = iter(range(99))
 
         def spike(module):
-            return 1e9 * sum(w.sum() for w in module.parameters()) if next(steps) == 9 else 0.0
+            return size * sum(w.sum() for w in module.parameters()) if next(steps) == 9 else 0.0
 
         torch.manual_seed(0)
-        trainer = replace(TRAINER, recipe=replace(TRAINER.recipe, skips_spikes=skips_spikes))
-        run = trainer.train("spiked", SMALL.build(), Budget(steps=99), [TWIN], penalty=spike)
+        run = TRAINER.train("spiked", SMALL.build(), Budget(steps=99), [TWIN], penalty=spike)
         return run.validation_db
 
-    assert validation_db(True) < validation_db(False) - 3
+    assert validation_db(1e9) < validation_db(0) + 1
