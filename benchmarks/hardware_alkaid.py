@@ -99,7 +99,7 @@ def _wrapper(netlist, logic):
         f"always @(posedge clk) if (step != {last_step}) step <= step + 1;",
         f"always @(posedge clk) begin out_i <= {results[0]}; out_q <= {results[1]}; end",
     ]
-    sources = ["i", "q", "1'b0", "step"]
+    sources = ["i", "q", "1'b0", "step", "1'b0"]
     delays = [value for value in netlist.values if isinstance(value.op, n.Delay)]
     for index, (delay, source) in enumerate(zip(delays, results[2:], strict=True)):
         for step in range(delay.op.steps):
