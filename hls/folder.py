@@ -10,7 +10,7 @@ import numpy as np
 from dpdforge.hls.design import Design
 from dpdforge.hls.design_file import load_design
 from dpdforge.hls.floats import GraphModule
-from dpdforge.hls.golden import Words, golden_pieces, to_words
+from dpdforge.hls.golden import Words, golden_signal, to_words
 from dpdforge.hls.graph import Graph
 from dpdforge.hls.graph_file import load_graph
 from dpdforge.hls.interpreter import Bank
@@ -18,7 +18,7 @@ from dpdforge.hls.manifest import read_description
 from dpdforge.model.loading import load_model
 from dpdforge.model.model import Model
 from dpdforge.model.setting import Setting
-from dpdforge.model.signals import Signal, SignalSpec, joined
+from dpdforge.model.signals import Signal, SignalSpec
 
 
 def checkpoint_path(folder: Path, role: str) -> Path:
@@ -56,8 +56,11 @@ class DesignFolder:
     @cached_property
     def setting(self) -> Setting:
         said = self.description
-        twins = (self._model(r) if r in said["models"] else None for r in ("twin", "unseen_twin"))
-        return Setting(SignalSpec(**said["signal"]), said["gain"], said["data"], *twins)
+        twin, unseen = (
+            self._model(role) if role in said["models"] else None
+            for role in ("twin", "unseen_twin")
+        )
+        return Setting(SignalSpec(**said["signal"]), said["gain"], said["data"], twin, unseen)
 
     @cached_property
     def model(self) -> Model:
@@ -72,4 +75,4 @@ class DesignFolder:
 
     def run(self, signal: Signal, bank: Bank | None = None) -> Signal:
         """Apply the bit-exact model to one antenna's stream, with `bank` or as it was trained."""
-        return joined(golden_pieces(self.design, signal, bank))
+        return golden_signal(self.design, signal, bank)

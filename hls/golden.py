@@ -16,7 +16,7 @@ from dpdforge.hls.interpreter import Bank, Banks, Interpreter
 from dpdforge.hls.netlist import WORD, Netlist
 from dpdforge.hls.plan import StreamPlan
 from dpdforge.hls.simd import WIDTH
-from dpdforge.model.signals import Samples, Signal, to_columns
+from dpdforge.model.signals import Samples, Signal, joined, to_columns
 
 Words = NDArray[np.int16]  # [sample, (I, Q)]
 Tags = NDArray[np.bool_]  # [sample]
@@ -125,3 +125,7 @@ def golden_pieces(design: Design, signal: Samples, bank: Bank | None = None) -> 
             words = np.pad(words, ((0, -length % plan.samples_per_beat), (0, 0)))
         output = _one_stream(run, replace(plan, channels=1), words, None)[: length - start]
         yield to_signal(output[first - start :][:piece], design.output_frac_bits)
+
+
+def golden_signal(design: Design, signal: Signal, bank: Bank | None = None) -> Signal:
+    return joined(golden_pieces(design, signal, bank))

@@ -30,6 +30,12 @@ class Setting:
     data: str | None
     twin: Model | None
     unseen_twin: Model | None
+    held: Capture | None = None  # In place of the one that `data` names.
+
+    @classmethod
+    def around(cls, model: Model, capture: Capture) -> "Setting":
+        """Return that of `model`'s twins on `capture`, which is at their scale."""
+        return cls(capture.spec, capture.gain, capture.name, model.twin, model.unseen_twin, capture)
 
     @property
     def twins(self) -> dict[str, Model]:
@@ -40,8 +46,8 @@ class Setting:
     @cached_property
     def capture(self) -> Capture | None:
         """The measured data, unless it cannot be fetched or is no longer where it was."""
-        if self.data is None:
-            return None
+        if self.held or self.data is None:
+            return self.held
         try:
             capture = load_capture(self.data, **({} if self.data in PUBLIC else asdict(self.spec)))
             return at_scale_of([self.twin], capture) if self.twin else capture

@@ -18,7 +18,6 @@ from dpdforge.hls.manifest import is_design, replacing
 from dpdforge.hls.parts import DEFAULT_PART
 from dpdforge.hls.request import Request
 from dpdforge.jobs import Job, Runner, Scheduler
-from dpdforge.jobs.hardware import setting_for
 from dpdforge.jobs.keys import key_of
 from dpdforge.model.capture import Capture
 from dpdforge.model.checkpoint import save_checkpoint
@@ -27,6 +26,7 @@ from dpdforge.model.errors import InputError, TargetError
 from dpdforge.model.loading import ModelSource, load_model
 from dpdforge.model.model import Model, located
 from dpdforge.model.networks import Architecture
+from dpdforge.model.setting import Setting
 from dpdforge.model.shipped import shipped_names
 from dpdforge.model.training.ensemble import DEFAULT_COUNT
 from dpdforge.model.training.scoring import at_scale_of
@@ -157,7 +157,7 @@ def _write(
     figures = findings(bench, outcomes, aclr_dbc)
     if aclr_dbc is not None and (chosen := cheapest(outcomes, aclr_dbc)):
         model = bench.model(chosen)
-        setting = setting_for(model, bench.capture)
+        setting = Setting.around(model, bench.capture)
         write_folder(folder / "design", bench.design(chosen), model, setting, bench.request.backend)
     with replacing(folder) as draft:
         for candidate, point in zip(front(outcomes), figures["front"], strict=True):

@@ -6,14 +6,14 @@ from dataclasses import dataclass, replace
 from dpdforge.exploring.space import Network
 from dpdforge.hls.compiler import Compiled, compile_model
 from dpdforge.hls.description import describe
-from dpdforge.hls.golden import golden, to_signal, to_words
+from dpdforge.hls.golden import golden_signal
 from dpdforge.hls.parts import Resources, capacity
 from dpdforge.hls.request import Request
-from dpdforge.jobs.hardware import setting_for
 from dpdforge.model.capture import Capture, Split
 from dpdforge.model.errors import TargetError
 from dpdforge.model.metrics import Scores
 from dpdforge.model.model import Model
+from dpdforge.model.setting import Setting
 from dpdforge.model.training.ensemble import fit_ensemble
 from dpdforge.model.training.recipe import Budget
 from dpdforge.model.training.trainer import Trainer
@@ -54,7 +54,7 @@ def build(
     unseen_twin: Model | None,
 ) -> tuple[Point, Compiled] | str:
     """Compile and score `model`, or return why it cannot be compiled, which is worth storing."""
-    setting = setting_for(replace(model, twin=twins[0]), capture)
+    setting = Setting.around(replace(model, twin=twins[0]), capture)
     try:
         compiled = compile_model(model, setting, request)
     except TargetError as error:
@@ -62,8 +62,7 @@ def build(
     design = compiled.design
 
     def scores(split: Split, through: Sequence[Model]) -> list[Scores]:
-        words = golden(design.netlist, design.plan, to_words(split.input, design.input_frac_bits))
-        output = to_signal(words, design.output_frac_bits)
+        output = golden_signal(design, split.input)
         return [setting.score(twin, output, split.input) for twin in through]
 
     def worst(among: list[Scores]) -> Scores:

@@ -8,15 +8,15 @@ from dpdforge.hls.budget import FAITHFUL
 from dpdforge.hls.budget import Budget as ErrorBudget
 from dpdforge.hls.compiler import compile_model
 from dpdforge.hls.description import describe
-from dpdforge.hls.golden import golden, to_signal, to_words
+from dpdforge.hls.golden import golden_signal
 from dpdforge.hls.parts import capacity
 from dpdforge.hls.request import Request
-from dpdforge.jobs.hardware import setting_for
 from dpdforge.model.capture import Capture
 from dpdforge.model.errors import TargetError
 from dpdforge.model.metrics import score
 from dpdforge.model.model import Model, apply
 from dpdforge.model.networks import Architecture
+from dpdforge.model.setting import Setting
 from dpdforge.model.signals import Signal
 from dpdforge.model.training.recipe import Budget
 from dpdforge.model.training.trainer import Trainer
@@ -67,12 +67,11 @@ def built(model: Model, capture: Capture, frac_bits: int | None = None) -> Figur
         frac_bits={"all": frac_bits} if frac_bits else {},
     )
     try:
-        compiled = compile_model(model, setting_for(model, capture), request)
+        compiled = compile_model(model, Setting.around(model, capture), request)
     except TargetError as error:  # A finding, and one that would be found again.
         return {"remark": f"has no design: {error}"}
     design, estimate, x = compiled.design, describe(compiled)["estimate"], capture.test.input
-    words = golden(design.netlist, design.plan, to_words(x, design.input_frac_bits))
-    output = to_signal(words, design.output_frac_bits)
+    output = golden_signal(design, x)
     return {
         "lanes": design.plan.lanes,
         "latency_us": estimate["latency_us"],
