@@ -69,7 +69,8 @@ def built(model: Model, capture: Capture, frac_bits: int | None = None) -> Figur
     try:
         compiled = compile_model(model, Setting.around(model, capture), request)
     except TargetError as error:  # A finding, and one that would be found again.
-        return {"remark": f"has no design: {error}"}
+        # Its remedy is an option of `dpdforge hls`, which a study does not have.
+        return {"remark": f"has no design: {str(error).partition(': give')[0]}"}
     design, estimate, x = compiled.design, describe(compiled)["estimate"], capture.test.input
     output = golden_signal(design, x)
     return {
