@@ -12,14 +12,21 @@ from typing import Any, NamedTuple
 import numpy as np
 
 # The command's own entry point, with a note of when its function's imports were done.
+# It notes its own peak memory too, since the one that `wait4` gives starts from the parent's.
 _CHILD = """
-import os, sys, time, dpdforge
+import atexit, os, re, resource, sys, time, dpdforge
 from dpdforge.cli import main
+def note(number):
+    os.write(int(os.environ["NOTES"]), b"%f " % number)
 def load(name, load=dpdforge.__getattr__):
     function = load(name)
-    os.write(int(os.environ["IMPORTED"]), b"%f " % time.monotonic())
+    note(time.monotonic())
     return function
+def peak():
+    own = int(re.search(r"VmHWM:\\s*(\\d+)", open("/proc/self/status").read())[1])
+    note(max(own, resource.getrusage(resource.RUSAGE_CHILDREN).ru_maxrss))
 dpdforge.__getattr__ = load
+atexit.register(peak)
 sys.exit(main())
 """
 
@@ -34,26 +41,27 @@ class Timing(NamedTuple):
 
 def timed(*arguments: object, **environment: object) -> Timing:
     command = [sys.executable, "-c", _CHILD, *map(str, arguments), "--json"]
-    with TemporaryFile() as output, TemporaryFile() as errors, TemporaryFile() as imported:
-        settings = os.environ | {"IMPORTED": imported.fileno()} | environment
+    with TemporaryFile() as output, TemporaryFile() as errors, TemporaryFile() as notes:
+        settings = os.environ | {"NOTES": notes.fileno()} | environment
         started = time.monotonic()
         process = subprocess.Popen(
             command,
             env={name: str(value) for name, value in settings.items()},
             stdout=output,
             stderr=errors,
-            pass_fds=[imported.fileno()],
+            pass_fds=[notes.fileno()],
         )
         _, status, usage = os.wait4(process.pid, 0)
         ended, process.returncode = time.monotonic(), os.waitstatus_to_exitcode(status)
-        printed, complaint, called = (_text(file) for file in (output, errors, imported))
+        printed, complaint, noted = (_text(file) for file in (output, errors, notes))
     # Status 1 with figures is a design that is too large, or the like: the work was done.
     figures = json.loads(printed) if printed.startswith("{") else {}
     if process.returncode and (not figures or "error" in figures):
         raise RuntimeError(f"dpdforge {' '.join(command[3:])} failed:\n{complaint}")
-    function_s = ended - float(called.split()[0]) if called else 0
+    *called, kilobytes = map(float, noted.split())
+    function_s = ended - called[0] if called else 0
     cpu_s = usage.ru_utime + usage.ru_stime
-    return Timing(ended - started, function_s, cpu_s, usage.ru_maxrss * 1024e-9, figures)
+    return Timing(ended - started, function_s, cpu_s, kilobytes * 1024e-9, figures)
 
 
 def _text(file: Any) -> str:

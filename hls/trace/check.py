@@ -16,6 +16,7 @@ from dpdforge.hls.trace.axes import MAX_REACH, RefusalError
 # Of a stream's peak. Both sides run in doubles, so this only allows for a module's own casts.
 _TOLERANCE = 1e-5
 _SAMPLES, _SHORT = 160, 23
+_NUDGE = 1e-10
 
 
 def doubled(x: Tensor) -> Tensor:
@@ -58,7 +59,10 @@ def check(graph: Graph, module: nn.Module) -> None:
     delays = {abs(node.op.delay) for node in graph.nodes if isinstance(node.op, Tap)}
     signals = _signals(_SAMPLES + min(sum(delays), 2 * max(delays, default=0), MAX_REACH))
     x = torch.stack([*signals.values()])
-    _compare(graph, x, _run(module, x), [*signals])
+    expected = _run(module, x)
+    if graph.looped:
+        expected = _until_chaos(module, x, expected)
+    _compare(graph, x, expected, [*signals])
     for short in (x[:, :_SHORT], x[:1, :_SHORT]):
         try:
             expected = _run(module, short)
@@ -77,6 +81,18 @@ def _run(module: nn.Module, x: Tensor) -> Tensor:
             f"it fails on {len(x)} streams of {x.shape[1]} samples ({type(error).__name__}: "
             f"{error}). It must take any batch and length"
         ) from error
+
+
+def _until_chaos(module: nn.Module, x: Tensor, expected: Tensor) -> Tensor:
+    """Blank each stream but the first from where a nudge has grown past the tolerance.
+
+    Overdriven, a trained loop can be chaotic, and rounding alone then parts two right answers.
+    """
+    moved = (_run(module, x * (1 + _NUDGE)) - expected).abs().amax(2, keepdim=True)
+    peaks = expected.abs().nan_to_num().amax((1, 2), keepdim=True)
+    lost = (moved > _TOLERANCE * peaks).cummax(1).values
+    lost[0] = False
+    return expected.masked_fill(lost, torch.nan)
 
 
 def _compare(graph: Graph, x: Tensor, expected: Tensor, names: list[str]) -> None:

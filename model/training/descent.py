@@ -108,7 +108,7 @@ def descend(
         extra = 0.0 if penalty is None else penalty(module)
         (loss if recipe.paper else steady + start + extra).backward()
         run.losses = [*others, loss.item()]
-        if not recipe.paper and run.is_spike(module):
+        if objective.has_twins and not recipe.paper and run.is_spike(module):
             return
         if sparsifier is not None:
             sparsifier.before_step(run.share)

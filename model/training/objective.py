@@ -28,6 +28,8 @@ _VALIDATION_FRAME = 512
 class Objective:
     """The error of a network, followed by one of `plants`, against the output that is wanted."""
 
+    has_twins = False
+
     def __init__(
         self,
         plants: list[nn.Module],
@@ -91,6 +93,8 @@ class Likeness(Objective):
 
 class Linearity(Objective):
     """For a predistorter: the plants are frozen twins, and `gain * input` is wanted."""
+
+    has_twins = True
 
     def __init__(
         self,

@@ -10,6 +10,7 @@ from dpdforge.hls.trace import trace
 from dpdforge.model.errors import InputError
 from dpdforge.model.model import apply
 from dpdforge.model.networks import Architecture, names
+from dpdforge.model.recurrent import Recurrent
 from support.modules import difference, randomised
 
 THRESHOLDS = {"input_threshold": 0.05, "state_threshold": 0.1}
@@ -117,3 +118,11 @@ def test_the_delta_rule_equals_accumulating_the_changes():
 def test_a_bad_option_is_named():
     with pytest.raises(InputError, match="state_threshold must be at least 0"):
         built("deltagru", state_threshold=-0.1)
+
+
+def test_a_loop_that_is_chaotic_only_when_overdriven():
+    def cell(x, h):
+        rate = 2 + 2 * torch.tanh(x.square().sum(-1, keepdim=True)) ** 8
+        return (rate * (h + 0.01) * (0.99 - h)).clamp(0, 1) * 0.98
+
+    assert trace(Recurrent(cell, 2)).looped
