@@ -56,6 +56,7 @@ class Bench:
         if found := self.once(name, lambda: timed(*arguments)):
             t = Timing(*found)
             name += f": {t.figures[show]:.1f} dBc" if show else ""
+            name += f" (refused: {t.figures['error']})" if "error" in t.figures else ""
             cells = f"{t.command_s:.2f} | {t.function_s:.1f} | {t.cpu_s:.1f} | {t.gigabytes:.2f}"
             print(f"| {name} | {cells} |", flush=True)
 
@@ -100,7 +101,7 @@ def time_commands(b: Bench) -> None:
         "--backend",
         "hls4ml",
     )
-    for hidden in (32, 100):  # The larger has ten times the weights.
+    for hidden in (32, 64):  # The larger has ten times the flagship's weights.
         gru, size = at / f"gru{hidden}.safetensors", ["--option", f"hidden={hidden}"]
         b.time(
             f"train a GRU of {hidden}, 1,000 steps",

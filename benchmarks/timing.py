@@ -54,9 +54,9 @@ def timed(*arguments: object, **environment: object) -> Timing:
         _, status, usage = os.wait4(process.pid, 0)
         ended, process.returncode = time.monotonic(), os.waitstatus_to_exitcode(status)
         printed, complaint, noted = (_text(file) for file in (output, errors, notes))
-    # Status 1 with figures is a design that is too large, or the like: the work was done.
+    # Status 1 is a finding, such as a design that is too large.
     figures = json.loads(printed) if printed.startswith("{") else {}
-    if process.returncode and (not figures or "error" in figures):
+    if process.returncode > 1 or (process.returncode and not figures):
         raise RuntimeError(f"dpdforge {' '.join(command[3:])} failed:\n{complaint}")
     *called, kilobytes = map(float, noted.split())
     function_s = ended - called[0] if called else 0

@@ -23,6 +23,7 @@ from dpdforge.model.signals import Signal, from_columns
 RATE_MARGIN = 1.01  # Or a backlog never clears.
 MOST_WARMUP = 512
 MOST_BLOCK = 8192
+_BLOCKS_AT_A_TIME = 256  # So that their values stay in the cache.
 _BLOCKING_SHARE = 0.4  # Of the error budget. Word lengths get the rest.
 # Past so many times its overlap, a block costs more latency than a further lane is worth.
 _LONGEST_BLOCK = {True: 8, False: 64}  # By whether there is a feedback loop.
@@ -96,7 +97,8 @@ def blocked_floats(
     words = to_words(judge.signal, formats[0])
     samples = torch.from_numpy(windows(plan, words)[..., :2] * np.float32(2.0 ** -formats[0]))
     first, block = (plan.lead, plan.block) if plan.block else (0, len(words))
-    kept = GraphModule(graph)(samples)[:, first : first + block]
+    parts = map(GraphModule(graph), samples.split(_BLOCKS_AT_A_TIME))
+    kept = torch.cat([part[:, first : first + block] for part in parts])
     output = from_columns(kept.reshape(-1, 2).numpy())[: len(words)]
     # Floats take padding for samples, which hardware does not, so the stream's ends are left out.
     for edge in (slice(4 * plan.lead), slice(len(words) - plan.lookahead, None)):

@@ -173,7 +173,7 @@ class Range(NamedTuple):
 
     @property
     def signed_bits(self) -> int:
-        return max((n if n >= 0 else ~n).bit_length() for n in self) + 1
+        return max(self.high, ~self.low).bit_length() + 1
 
     @property
     def bits(self) -> int:
@@ -181,7 +181,7 @@ class Range(NamedTuple):
         return max(1, self.signed_bits - (not self.signed))
 
     def shifted(self, shift: int) -> Range:
-        return Range(shifted(self.low, shift), shifted(self.high, shift))
+        return Range(shifted(self.low, shift), shifted(self.high, shift)) if shift else self
 
 
 @dataclass(frozen=True)

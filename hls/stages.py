@@ -10,6 +10,7 @@ from dataclasses import dataclass
 import numpy as np
 from scipy.optimize import linprog
 from scipy.sparse import coo_array
+from scipy.sparse.csgraph import connected_components
 
 from dpdforge.hls.netlist import (
     PORTS,
@@ -188,8 +189,15 @@ def _differences(plus: np.ndarray, minus: np.ndarray, columns: int) -> coo_array
 
 def loop_depth(netlist: Netlist, sequential: bool) -> int:
     """Return the least loop depth: that of the cycle with the most stages for each delay on it."""
-    source, reader, cycles, depths, least = edges(netlist, sequential).T
-    count = len(netlist.values) + 2
+    return _least_depth(edges(netlist, sequential), len(netlist.values) + 2)
+
+
+def _least_depth(links: np.ndarray, count: int) -> int:
+    reads = coo_array((np.ones(len(links)), (links[:, 0], links[:, 1])), (count, count))
+    loop = connected_components(reads, connection="strong")[1]
+    source, reader, cycles, depths, least = links[loop[links[:, 0]] == loop[links[:, 1]]].T
+    if not len(source):
+        return 1
     matrix = _differences(source, reader, count)
     matrix -= coo_array(
         (depths, (np.arange(len(depths)), np.full(len(depths), count - 1))), matrix.shape
@@ -200,8 +208,9 @@ def loop_depth(netlist: Netlist, sequential: bool) -> int:
 
 def assign_stages(netlist: Netlist, sequential: bool) -> Stages:
     """Solve for the stages as a linear programme, whose optimum is known to be whole numbers."""
-    depth, values = loop_depth(netlist, sequential), netlist.values
-    source, reader, cycles, depths, least = edges(netlist, sequential).T
+    links, values = edges(netlist, sequential), netlist.values
+    depth = _least_depth(links, len(values) + 2)
+    source, reader, cycles, depths, least = links.T
     wait, count = cycles + depths * depth, len(values) + 1
     # After the stages come the cycles of each value's last read: its registers span the two.
     bits = np.array([value.range.bits for value in values] + [0]) * np.isin(range(count), source)

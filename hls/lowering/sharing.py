@@ -1,6 +1,7 @@
 """Finds the partial sums that several rows of a constant matrix can share, with alkaid."""
 
 from collections import Counter
+from functools import lru_cache
 from typing import NamedTuple
 
 import numpy as np
@@ -26,10 +27,14 @@ class Sums(NamedTuple):
 
 def share(matrix: Floats) -> Sums:
     """Express `matrix @ x` as sums of digits, leaving the order within each sum open."""
-    rows, inputs = matrix.shape
     if not matrix.any():
-        return Sums([], [[] for _ in range(rows)])
-    kernel = np.ascontiguousarray(matrix.T, np.float32)
+        return Sums([], [[] for _ in matrix])
+    return _solved(matrix.T.astype(np.float32).tobytes(), matrix.shape[1])
+
+
+@lru_cache(32)  # Pruned weights come out the same in most trials of a search.
+def _solved(weights: bytes, inputs: int) -> Sums:
+    kernel = np.frombuffer(weights, np.float32).reshape(inputs, -1).copy()
     adders, wiring = cmvm_solve(kernel, decompose_dc=-1, search_all_decompose_dc=False)
     uses = Counter([*adders.out_idxs, *(index for op in adders.ops for index in op.addr)])
     shared: list[list[Digit]] = []

@@ -60,6 +60,10 @@ def check(graph: Graph, module: nn.Module) -> None:
     signals = _signals(_SAMPLES + min(sum(delays), 2 * max(delays, default=0), MAX_REACH))
     x = torch.stack([*signals.values()])
     expected = _run(module, x)
+    if not expected[0].isfinite().all():
+        raise RefusalError(
+            "it gives NaN or infinity on an ordinary signal. Check its roots and divisions"
+        )
     if graph.looped:
         expected = _until_chaos(module, x, expected)
     _compare(graph, x, expected, [*signals])
@@ -84,20 +88,18 @@ def _run(module: nn.Module, x: Tensor) -> Tensor:
 
 
 def _until_chaos(module: nn.Module, x: Tensor, expected: Tensor) -> Tensor:
-    """Blank each stream but the first from where a nudge has grown past the tolerance.
+    """Blank each stream from where a nudge has grown past the tolerance.
 
-    Overdriven, a trained loop can be chaotic, and rounding alone then parts two right answers.
+    On noise, a trained loop can be chaotic, and rounding alone then parts two right answers.
     """
     moved = (_run(module, x * (1 + _NUDGE)) - expected).abs().amax(2, keepdim=True)
     peaks = expected.abs().nan_to_num().amax((1, 2), keepdim=True)
     lost = (moved > _TOLERANCE * peaks).cummax(1).values
-    lost[0] = False
+    lost[:, :_SHORT] = False  # A module that depends on earlier calls differs from the start.
     return expected.masked_fill(lost, torch.nan)
 
 
 def _compare(graph: Graph, x: Tensor, expected: Tensor, names: list[str]) -> None:
-    if not expected[0].isfinite().all():
-        raise RefusalError(f"it gives NaN or infinity on {names[0]}. Check its roots and divisions")
     for name, got, wanted in zip(names, GraphModule(graph)(x), expected, strict=True):
         # Torch's 0 / 0 is NaN, where hardware gives 0.
         defined = wanted.isfinite()

@@ -1,6 +1,7 @@
 """The command line. A command's options are the keyword arguments of its Python function."""
 
 import argparse
+import atexit
 import gc
 import json
 import logging
@@ -39,6 +40,7 @@ def main(argv: Sequence[str] | None = None) -> int:
     arguments = vars(_parser().parse_args(argv))
     function, as_json = arguments.pop("function"), arguments.pop("json", False)
     gc.set_threshold(_OBJECTS_BETWEEN_COLLECTIONS)
+    atexit.register(gc.freeze)  # Or Python would sweep them all once more before it exits.
     logger, progress = logging.getLogger("dpdforge"), logging.StreamHandler(sys.stderr)
     logger.addHandler(progress)
     logger.setLevel(logging.INFO)
