@@ -203,6 +203,8 @@ def _instructions(
                 stores.append(_Instruction(_STORE, None, reads, rows, op.steps))
                 kind, reads, p, q = _RECALL, [], rows, op.steps
                 rows += op.steps
+        if kind in (_MIRROR, _SELECT):  # Only the test's sign is read.
+            reads[0] = Term(reads[0].value, -32)
         body.append(_Instruction(kind, index, reads, p, q))
     return [*body, *stores, *(_Instruction(_WATCH, None, [t], n) for n, t in enumerate(watch))]
 
