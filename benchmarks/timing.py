@@ -33,7 +33,7 @@ sys.exit(main())
 
 class Timing(NamedTuple):
     command_s: float
-    function_s: float  # The same without the imports: what a call from Python takes.
+    function_s: float  # From the function's call: what it takes from Python.
     cpu_s: float  # With every process that it waited for.
     gigabytes: float  # The peak of the largest of them.
     figures: dict[str, Any]
