@@ -71,6 +71,14 @@ class Setting:
         gain = self.gain or float(np.vdot(original, output).real / np.vdot(original, original).real)
         return score(output, gain * original, self.spec)
 
+    def scores_by_twin(self, original: Signal, **predistorted: Signal) -> dict[str, Any]:
+        """Return, for each twin's role, its name and the scores of each named signal through it."""
+        return {
+            role: {"name": twin.name}
+            | {name: asdict(self.score(twin, x, original)) for name, x in predistorted.items()}
+            for role, twin in self.twins.items()
+        }
+
     def fit_nmse_db(self, twin: Model) -> float | None:
         """Return how well `twin` matches the measured output of the test split."""
         return twin_nmse_db(twin, self.capture, self.capture.test) if self.capture else None

@@ -3,7 +3,6 @@
 import logging
 import math
 from collections.abc import Sequence
-from dataclasses import asdict
 from pathlib import Path
 from typing import Any
 
@@ -95,14 +94,7 @@ def _quality(folder: DesignFolder, signal: Signal, output: Signal) -> dict[str, 
     return {
         "error_db": nmse_db(output, floats),
         "layer_error_db": layer_errors_db(folder.design, folder.graph, folder.words(signal)),
-        "scores": {
-            role: {
-                "name": twin.name,
-                "rtl": asdict(setting.score(twin, output, signal)),
-                "float": asdict(setting.score(twin, floats, signal)),
-            }
-            for role, twin in setting.twins.items()
-        },
+        "scores": setting.scores_by_twin(signal, rtl=output, float=floats),
     }
 
 

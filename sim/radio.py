@@ -1,7 +1,7 @@
 """Checks a design's converter wrapper: one long stream, then every kind of reset in mid-stream."""
 
 import math
-from dataclasses import asdict, dataclass
+from dataclasses import dataclass
 from typing import Any
 
 import numpy as np
@@ -95,15 +95,7 @@ def _samples(radio: Radio, latency_cycles: int, asked: int | None) -> int:
 
 
 def _scores(folder: DesignFolder, signal: Signal, at_dac: Signal) -> dict[str, Any]:
-    setting, at_core = folder.setting, folder.run(signal)
-    return {
-        role: {
-            "name": twin.name,
-            "dac": asdict(setting.score(twin, at_dac, signal)),
-            "core": asdict(setting.score(twin, at_core, signal)),
-        }
-        for role, twin in setting.twins.items()
-    }
+    return folder.setting.scores_by_twin(signal, dac=at_dac, core=folder.run(signal))
 
 
 def check_radio(
